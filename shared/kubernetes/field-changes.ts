@@ -1,5 +1,6 @@
 // Which fields differ between two versions of an object, and who changed them.
 import { isDeepStrictEqual } from 'node:util';
+import { compare } from '../core/order.ts';
 import { fieldOf, type KubeObject } from './object.ts';
 
 type Fields = Record<string, unknown>;
@@ -67,9 +68,11 @@ function stepText(step: Step): string {
   return /^[\w-]+$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`;
 }
 
+const pathText = (path: Step[]) => path.map(stepText).join('').replace(/^\./, '');
+
 /** Paths such as `spec.template.spec.containers[web].image`. */
 export const changedFields = (before: KubeObject, after: KubeObject) =>
-  changesBetween(before, after).map(({ path }) => path.map(stepText).join('').replace(/^\./, ''));
+  changesBetween(before, after).map(({ path }) => pathText(path));
 
 export const isStatusField = (path: string) => /^status($|[.[])/.test(path);
 
@@ -122,4 +125,26 @@ export function managersOfChange(before: KubeObject | undefined, after: KubeObje
   }
   const names = writers.map(({ manager }) => manager).filter((name) => typeof name === 'string');
   return [...new Set(names)];
+}
+
+export interface Edit {
+  /** Null where Kubernetes keeps no trace, as for a field that was removed. */
+  manager: string | null;
+  /** When that manager last wrote the object. */
+  time: string | null;
+  fields: string[];
+}
+
+/** The changed fields, by who holds each of them now, oldest first. */
+export function editsBetween(before: KubeObject, after: KubeObject): Edit[] {
+  const entries = managedFieldsOf(after).toSorted((a, b) => compare(String(b.time), String(a.time)));
+  const edits = new Map<Fields | undefined, Edit>();
+  for (const { path } of changesBetween(before, after)) {
+    const entry = entries.find(({ fieldsV1 }) => owns(fieldsV1, path));
+    const text = (field: string) => (typeof entry?.[field] === 'string' ? entry[field] : null);
+    const edit = edits.get(entry) ?? { manager: text('manager'), time: text('time'), fields: [] };
+    edit.fields.push(pathText(path));
+    edits.set(entry, edit);
+  }
+  return [...edits.values()].sort((a, b) => compare(a.time ?? '', b.time ?? ''));
 }

@@ -51,6 +51,27 @@ export interface Decoder {
   decode(stored: Pick<KeyValue, 'key' | 'value' | 'modRevision'>): Decoded;
 }
 
+/** An object's fields exactly as they are stored, with those that this release does not know. */
+export type Draft = Record<string, unknown>;
+
+type Value = Pick<KeyValue, 'key' | 'value'>;
+
+/** What tells how the API server stores a kind now. */
+export interface StorageFacts {
+  resource: { group: string; plural: string };
+  /** The value of that kind that it wrote last, if the cluster has any. */
+  newest?: Value & Pick<KeyValue, 'modRevision'>;
+}
+
+export interface Editor extends Decoder {
+  /** For a value that `decode` can read. */
+  draftOf(stored: Value): Draft;
+  /** The value after a change to its draft, not encrypted. */
+  edit(stored: Value, change: (draft: Draft) => void): Buffer;
+  /** `edited`, or else the old value, as the API server can read it today. Text says why that cannot be done. */
+  seal(old: Value & Pick<KeyValue, 'modRevision'>, facts: StorageFacts, edited?: Buffer): Buffer | string;
+}
+
 /** A field of an object by its path, such as `spec`, `clusterIP`. Stored objects may have any shape. */
 export function fieldOf(value: unknown, ...path: string[]): unknown {
   let found = value;

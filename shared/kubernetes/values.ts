@@ -15,13 +15,13 @@ export async function holdsKubernetes(bolt: Bolt): Promise<boolean> {
   return found;
 }
 
-/** The key's name is printable ASCII without a colon. */
-const ENCRYPTION_PREFIX = /^k8s:enc:(\w+:v\d+:[\x21-\x39\x3b-\x7e]+):/;
+/** A colon ends the key's name, unless it is part of a time of day: k3s names its keys after one. */
+const ENCRYPTION_PREFIX = /^k8s:enc:(\w+:v\d+:(?:[^:\p{Cc}\ufffd]|(?<=\d\d):(?=\d\d[:Z+-]))+):/u;
 const MAX_ENCRYPTION_PREFIX = 256;
 
 /** The provider and key that a value is encrypted with, such as `aescbc:v1:key1`. */
-function encryptionOf(value: Buffer): string | undefined {
-  const head = value.toString('latin1', 0, MAX_ENCRYPTION_PREFIX);
+export function encryptionOf(value: Buffer): string | undefined {
+  const head = value.toString('utf8', 0, MAX_ENCRYPTION_PREFIX);
   return head.match(ENCRYPTION_PREFIX)?.[1];
 }
 

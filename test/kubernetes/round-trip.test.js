@@ -7,7 +7,7 @@ import { KUBERNETES_SOURCES, kubernetesSource } from '../../scripts/programs.mjs
 import { BuiltInKinds, UnknownKind } from '../../shared/kubernetes/decode/built-in-kinds.ts';
 import { Trail } from '../../shared/kubernetes/decode/plain-data.ts';
 import schema from '../../shared/kubernetes/decode/schema.json' with { type: 'json' };
-import { loadDecoder } from '../../shared/kubernetes/decoder.ts';
+import { loadDecoder, loadEditor } from '../../shared/kubernetes/decoder.ts';
 import { damaged, expectObjectOrProblem } from '../support/damaged-values.js';
 import { forAll } from '../support/property.js';
 
@@ -95,4 +95,14 @@ test('a damaged sample gives an object or a problem, and never an exception', as
     outcomes.add(expectObjectOrProblem(decoder, value));
   });
   expect([...outcomes].sort()).toEqual(['object', 'problem']);
+});
+
+test.each(RELEASES)('each sample of Kubernetes $release survives an edit byte for byte', async ({ dir }) => {
+  const editor = await loadEditor();
+  const readable = samplesIn(dir).filter((sample) => read(sample).object);
+  expect(readable.length).toBeGreaterThan(150);
+  for (const sample of readable) {
+    const value = readFileSync(`${sample}.pb`);
+    expect(editor.edit({ value }, () => {}).equals(value), basename(sample)).toBe(true);
+  }
 });

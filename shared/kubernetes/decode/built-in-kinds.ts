@@ -18,7 +18,7 @@ export interface Schema {
   messages: Record<string, string[]>;
 }
 
-interface Field {
+export interface Field {
   name: string;
   omitEmpty: boolean;
   omitZero: boolean;
@@ -48,6 +48,9 @@ function isOmitted({ shape, type, omitEmpty, omitZero }: Field, value: unknown):
 const isNullWhenMissing = ({ shape, type, omitEmpty, omitZero }: Field) =>
   !omitEmpty && !omitZero && (shape !== '' || type === 'bytes');
 
+/** Kubernetes 1.24 and older store this field, which is always empty. */
+const CLUSTER_NAME = { message: 'meta.v1.ObjectMeta', number: 15 };
+
 export class UnknownKind extends Error {}
 
 export class BuiltInKinds {
@@ -58,23 +61,30 @@ export class BuiltInKinds {
     this.schema = schema;
   }
 
-  /** After the magic comes an envelope: the type (1), the object (2), and its encoding (3) and content type (4). */
-  read(value: Buffer, trail: Trail): unknown {
+  /**
+   * After the magic comes an envelope: the type (1), the object (2), and its encoding (3) and content type (4).
+   * There is no `message` if the object is JSON.
+   */
+  unwrap(value: Buffer) {
     const envelope = splitFields(value.subarray(PROTOBUF_MAGIC.length));
     const typeMeta = splitFields(bytesAt(envelope, 1));
     const apiVersion = textAt(typeMeta, 1);
     const kind = textAt(typeMeta, 2);
     if (!apiVersion || !kind || !envelope.has(2)) throw new Malformed('its envelope is incomplete');
     if (textAt(envelope, 3)) throw new Malformed('its envelope names an encoding, which Kubernetes never does');
-    const body = bytesAt(envelope, 2);
-    if (textAt(envelope, 4) === 'application/json') return readJsonOrCbor(body, trail);
+    const isJson = textAt(envelope, 4) === 'application/json';
+    const message = isJson ? undefined : this.schema.kinds[`${apiVersion} ${kind}`];
+    if (!isJson && !message) throw new UnknownKind(`${kind} (${apiVersion})`);
+    return { envelope, apiVersion, kind, message, body: bytesAt(envelope, 2) };
+  }
 
-    const message = this.schema.kinds[`${apiVersion} ${kind}`];
-    if (!message) throw new UnknownKind(`${kind} (${apiVersion})`);
+  read(value: Buffer, trail: Trail): unknown {
+    const { apiVersion, kind, message, body } = this.unwrap(value);
+    if (!message) return readJsonOrCbor(body, trail);
     return sortedObject([['apiVersion', apiVersion], ['kind', kind], ...this.readMessage(message, body, trail)]);
   }
 
-  private fieldsOf(message: string): Map<number, Field> {
+  fieldsOf(message: string): Map<number, Field> {
     const fields = this.parsed.get(message) ?? new Map(this.schema.messages[message]?.map(parseField));
     this.parsed.set(message, fields);
     return fields;
@@ -84,7 +94,8 @@ export class BuiltInKinds {
     const fields = this.fieldsOf(message);
     const stored = splitFields(bytes);
     for (const number of stored.keys()) {
-      if (!fields.has(number)) trail.note(`field ${number}`);
+      const isRetired = message === CLUSTER_NAME.message && number === CLUSTER_NAME.number;
+      if (!fields.has(number) && !isRetired) trail.note(`field ${number}`);
     }
 
     const entries: Entry[] = [];

@@ -1,8 +1,9 @@
-// Opens the values that the API server encrypted at rest.
-import { type CipherGCMTypes, createDecipheriv } from 'node:crypto';
+// The ciphers with which the API server encrypts values at rest.
+import { type CipherGCMTypes, createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
 import { xsalsa20poly1305 } from '@noble/ciphers/salsa.js';
 import { printable } from '../../core/text.ts';
 import type { Opaque } from '../object.ts';
+import { encryptionOf } from '../values.ts';
 import { PROTOBUF_MAGIC } from './built-in-kinds.ts';
 import type { Cipher, EncryptionKey } from './encryption-config.ts';
 import { CBOR_MAGIC, startsWith } from './plain-data.ts';
@@ -35,11 +36,33 @@ const CIPHERS: Record<Cipher, (secret: Buffer, sealed: Buffer, etcdKey: Buffer) 
   },
 };
 
+const SEALERS: Record<Cipher, (secret: Buffer, plain: Buffer, etcdKey: Buffer) => Uint8Array[]> = {
+  aescbc(secret, plain) {
+    const iv = randomBytes(CBC_IV_SIZE);
+    const cipher = createCipheriv(`aes-${secret.length * 8}-cbc`, secret, iv);
+    return [iv, cipher.update(plain), cipher.final()];
+  },
+  aesgcm(secret, plain, etcdKey) {
+    const nonce = randomBytes(GCM_NONCE_SIZE);
+    const cipher = createCipheriv(`aes-${secret.length * 8}-gcm` as CipherGCMTypes, secret, nonce).setAAD(etcdKey);
+    return [nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()];
+  },
+  secretbox(secret, plain) {
+    const nonce = randomBytes(SECRETBOX_NONCE_SIZE);
+    return [nonce, xsalsa20poly1305(secret, nonce).encrypt(plain)];
+  },
+};
+
 const OBJECT_STARTS = [PROTOBUF_MAGIC, CBOR_MAGIC, Buffer.from('{"')];
 
 const prefixOf = ({ cipher, name }: EncryptionKey) => Buffer.from(`${ENCRYPTED_MAGIC}${cipher}:v1:${name}:`);
 
-function tryKey(key: EncryptionKey, etcdKey: Buffer, value: Buffer): Buffer | undefined {
+export const encrypt = (key: EncryptionKey, etcdKey: Buffer, plain: Buffer) =>
+  Buffer.concat([prefixOf(key), ...SEALERS[key.cipher](key.secret, plain, etcdKey)]);
+
+/** Undefined unless the value has this key's name, and the key opens it. */
+export function tryKey(key: EncryptionKey, etcdKey: Buffer, value: Buffer): Buffer | undefined {
+  if (!startsWith(value, prefixOf(key))) return undefined;
   try {
     const plain = CIPHERS[key.cipher](key.secret, value.subarray(prefixOf(key).length), etcdKey);
     // CBC has no checksum, and about one wrong key in 256 gives valid padding.
@@ -49,13 +72,11 @@ function tryKey(key: EncryptionKey, etcdKey: Buffer, value: Buffer): Buffer | un
   }
 }
 
-const PREFIX = /^k8s:enc:((\w+):(v\d+):([^:]+)):/;
-const MAX_PREFIX = 256;
-
 function explain(value: Buffer, keys: EncryptionKey[] | undefined, wasTried: boolean): Opaque {
-  const [, label, provider = '', version, keyName = ''] = value.toString('utf8', 0, MAX_PREFIX).match(PREFIX) ?? [];
+  const label = encryptionOf(value);
   if (!label) return { problem: 'The value is marked as encrypted, but names no key. Try another backup.' };
-  const name = printable(keyName);
+  const [provider = '', version, ...nameParts] = label.split(':');
+  const name = printable(nameParts.join(':'));
   const because = (problem: string) => ({ problem, encryptedWith: printable(label) });
 
   if (provider === 'kms') {

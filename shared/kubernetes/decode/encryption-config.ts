@@ -17,6 +17,17 @@ export interface EncryptionKey {
   secret: Buffer;
 }
 
+/** What writes a resource's values: a key, the name of a KMS provider such as `kms:v2:vault`, or nothing. */
+export type Writer = EncryptionKey | string | undefined;
+
+export interface EncryptionConfig {
+  /** Every key, in the file's order. */
+  keys: EncryptionKey[];
+  writerOf(resource: { group: string; plural: string }): Writer;
+}
+
+/** The API server still takes the older name. */
+const KINDS = ['EncryptionConfiguration', 'EncryptionConfig'];
 const HINT = "Give the file that kube-apiserver's --encryption-provider-config names.";
 const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
 
@@ -73,14 +84,28 @@ function readProvider(path: string, provider: unknown, place: string): Encryptio
   throw invalid(path, `has none of ${[...ciphers, ...PROVIDERS_WITHOUT_KEYS].join(', ')} at ${place}`);
 }
 
-/** Every key, in the file's order. */
-export async function readEncryptionKeys(path: string): Promise<EncryptionKey[]> {
+function kmsName(provider: unknown): string | undefined {
+  const kms = fieldOf(provider, 'kms');
+  return kms ? `kms:${fieldOf(kms, 'apiVersion') ?? 'v1'}:${fieldOf(kms, 'name')}` : undefined;
+}
+
+export async function readEncryptionConfig(path: string): Promise<EncryptionConfig> {
   const config = await readDocument(path);
-  if (fieldOf(config, 'kind') !== 'EncryptionConfiguration') {
+  if (!KINDS.includes(String(fieldOf(config, 'kind')))) {
     throw invalid(path, 'does not have "kind: EncryptionConfiguration"');
   }
-  return listAt(path, config, 'resources', '').flatMap((resource, index) => {
-    const providers = listAt(path, resource, 'providers', `resources[${index}].`);
-    return providers.flatMap((provider, at) => readProvider(path, provider, `resources[${index}].providers[${at}]`));
+  const entries = listAt(path, config, 'resources', '').map((entry, index) => {
+    const providers = listAt(path, entry, 'providers', `resources[${index}].`);
+    const keys = providers.map((provider, at) => readProvider(path, provider, `resources[${index}].providers[${at}]`));
+    const names = [fieldOf(entry, 'resources')].flat();
+    return { names, keys: keys.flat(), writer: keys[0]?.[0] ?? kmsName(providers[0]) };
   });
+  return {
+    keys: entries.flatMap(({ keys }) => keys),
+    // As in the API server, the first entry that covers a resource counts, and its first provider writes.
+    writerOf({ group, plural }) {
+      const covering: unknown[] = [group ? `${plural}.${group}` : plural, `*.${group}`, '*.*'];
+      return entries.find(({ names }) => names.some((name) => covering.includes(name)))?.writer;
+    },
+  };
 }

@@ -46,19 +46,21 @@ export function exactInteger(value: bigint, trail: Trail): number | string {
   return String(value);
 }
 
-function toPlain(value: unknown, trail: Trail): unknown {
-  if (typeof value === 'bigint') return exactInteger(value, trail);
+type ReadInteger = (value: bigint, trail: Trail) => unknown;
+
+function toPlain(value: unknown, trail: Trail, readInteger: ReadInteger): unknown {
+  if (typeof value === 'bigint') return readInteger(value, trail);
   if (typeof value !== 'object' || value === null) return value;
   // Kubernetes writes text to CBOR as byte strings.
   if (value instanceof Uint8Array) return Buffer.from(value).toString();
-  if (Array.isArray(value)) return value.map((item) => trail.within('', () => toPlain(item, trail)));
+  if (Array.isArray(value)) return value.map((item) => trail.within('', () => toPlain(item, trail, readInteger)));
 
   const entries = value instanceof Map ? [...value] : Object.entries(value);
   return sortedObject(
     entries.map(([key, item]) => {
       const name = key instanceof Uint8Array ? Buffer.from(key).toString() : key;
       if (typeof name !== 'string') throw new Malformed('a field has no name');
-      return [name, trail.within(name, () => toPlain(item, trail))];
+      return [name, trail.within(name, () => toPlain(item, trail, readInteger))];
     }),
   );
 }
@@ -94,4 +96,5 @@ function parse(bytes: Buffer): unknown {
   }
 }
 
-export const readJsonOrCbor = (bytes: Buffer, trail: Trail) => toPlain(parse(bytes), trail);
+export const readJsonOrCbor = (bytes: Buffer, trail: Trail, readInteger: ReadInteger = exactInteger) =>
+  toPlain(parse(bytes), trail, readInteger);

@@ -15,7 +15,7 @@ const NOT_AN_OBJECT = 'The value is not a Kubernetes object.';
 /** A damaged value could give a kind's name of any length. */
 const MAX_KIND_LENGTH = 200;
 
-const kinds = new BuiltInKinds(schema);
+export const kinds = new BuiltInKinds(schema);
 
 function readData(value: Buffer, trail: Trail): unknown {
   if (startsWith(value, PROTOBUF_MAGIC)) return kinds.read(value, trail);

@@ -1,0 +1,27 @@
+import type { KeyValue } from '../../model/changes.ts';
+import { decrypt, ENCRYPTED_MAGIC } from '../decode/decrypt.ts';
+import type { EncryptionConfig } from '../decode/encryption-config.ts';
+import { startsWith } from '../decode/plain-data.ts';
+import { createDecoder } from '../decode/stored-object.ts';
+import type { Editor } from '../object.ts';
+import { openValue } from './drafts.ts';
+import { seal } from './sealing.ts';
+
+/** `config` is undefined when no encryption configuration was given. */
+export function createEditor(config?: EncryptionConfig): Editor {
+  function open({ key, value }: Pick<KeyValue, 'key' | 'value'>) {
+    const plain = startsWith(value, ENCRYPTED_MAGIC) ? decrypt(key, value, config?.keys) : value;
+    if (!Buffer.isBuffer(plain)) throw new Error(plain.problem);
+    return openValue(plain);
+  }
+  return {
+    ...createDecoder(config?.keys),
+    draftOf: (stored) => open(stored).draft,
+    edit(stored, change) {
+      const { draft, toBytes } = open(stored);
+      change(draft);
+      return toBytes();
+    },
+    seal: (old, facts, edited) => seal(old, facts, config, edited),
+  };
+}
