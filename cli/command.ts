@@ -9,6 +9,7 @@ import { printable } from '../shared/core/text.ts';
 import { Cli } from './cli.ts';
 import { abortOnSignal, whenStuck } from './lifetime.ts';
 import { hostOptions } from './options.ts';
+import { watchRepeats } from './repeated-flags.ts';
 import { readerHasGone } from './stdout.ts';
 import { paint, reporter, say, toJson } from './terminal.ts';
 
@@ -101,6 +102,7 @@ export const define =
     );
     for (const add of shared) add(command);
     hostOptions(command);
+    const refuseRepeats = watchRepeats(command);
     command
       .description(description)
       .addHelpText('after', `\nExamples:\n${examples.map((line) => `  lifeboat ${line}`).join('\n')}`);
@@ -113,6 +115,7 @@ export const define =
         process.exit();
       });
       const work = async () => {
+        refuseRepeats();
         const opened = await open(command, flags, signal);
         await opened.cli.namingOtherClusters(() => run(opened.cli, opened.flags, ...command.processedArgs));
       };

@@ -14,6 +14,16 @@ export interface ObjectFlags extends SelectorFlags {
 
 const GROUP = 'Kubernetes:';
 
+export function etcdPrefixOption(command: Command): void {
+  command
+    .optionsGroup(GROUP)
+    .option(
+      '--etcd-prefix <path>',
+      "the API server's --etcd-prefix, if etcd holds several clusters (default: found from the keys)",
+    )
+    .optionsGroup('Options:');
+}
+
 /** `withoutFlag` says in the help what is taken when -n is not given. */
 export const selectorOptionsWith = (withoutFlag: string) => (command: Command) => {
   command
@@ -22,6 +32,7 @@ export const selectorOptionsWith = (withoutFlag: string) => (command: Command) =
     .option('-A, --all-namespaces', 'the objects in every namespace')
     .option('-l, --selector <labels>', 'only objects with these labels, such as app=web')
     .optionsGroup('Options:');
+  etcdPrefixOption(command);
 };
 
 export const selectorOptions = selectorOptionsWith('"default"');

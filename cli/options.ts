@@ -4,6 +4,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { flagOf, type SettingName, VARIABLES } from '../shared/config/variables.ts';
 import { toLifeboatError } from '../shared/core/errors.ts';
 import { MINUTE, parseDuration } from '../shared/core/units.ts';
+import { RepeatableOption } from './repeated-flags.ts';
 
 const SHORT_FLAGS: Partial<Record<SettingName, string>> = { discoverySrv: '-d' };
 
@@ -48,7 +49,9 @@ const ENCRYPTION = 'Encryption:';
 
 /** Adds a setting whose flag may be repeated. Its values are joined by commas, as in its variable. */
 function addRepeatable(command: Command, name: SettingName, value: string, help: string): void {
-  const option = new Option(`${flagOf(name)} <${value}>`, `${help} [${VARIABLES[name]}]`).helpGroup(ENCRYPTION);
+  const option = new RepeatableOption(`${flagOf(name)} <${value}>`, `${help} [${VARIABLES[name]}]`).helpGroup(
+    ENCRYPTION,
+  );
   option.attributeName = () => name;
   option.argParser((text: string, earlier?: string) => {
     // An unset shell variable must not turn encryption off.

@@ -61,6 +61,7 @@ function keyPrinter(cli: Cli, flags: Flags): Printer {
     '--show-managed-fields': flags.showManagedFields,
     '--all-kinds': flags.allKinds,
     '--encryption-config': flags.encryptionConfig,
+    '--etcd-prefix': flags.etcdPrefix,
   };
   const [misplaced] = Object.entries(objectFlags).find(([, value]) => value) ?? [];
   if (misplaced)

@@ -4,9 +4,11 @@ import { liveKeys } from '../../shared/jobs/inspect/keys.ts';
 import { Shortfalls, shortfallOf } from '../../shared/jobs/inspect/object-reading.ts';
 import type { Decoded, Decoder } from '../../shared/kubernetes/object.ts';
 import { parseObjectKey } from '../../shared/kubernetes/object-keys.ts';
+import { prefixesOf } from '../../shared/kubernetes/prefix.ts';
 import { describeValue } from '../../shared/kubernetes/values.ts';
 import type { KeyValue } from '../../shared/model/changes.ts';
-import { withView } from '../../shared/points/view.ts';
+import { stateOfView } from '../../shared/points/state.ts';
+import { type View, withView } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
 import { type KeyFlags, keyArguments, viewerOf, viewOptions } from '../key-options.ts';
@@ -17,11 +19,6 @@ import { ID_ARGUMENT } from '../options.ts';
 type Flags = KeyFlags & ObjectFlags & { writeOut: string };
 type Values = AsyncIterable<KeyValue> | KeyValue[];
 
-function mayBeObject({ key, value }: KeyValue): boolean {
-  const { kind, encryptedWith } = describeValue(value);
-  return Boolean(kind ?? encryptedWith ?? parseObjectKey(key));
-}
-
 const toJson = (kv: KeyValue, decoded?: Decoded) => ({
   ...bytesJson('key', kv.key),
   ...versionJson(kv, true),
@@ -29,11 +26,19 @@ const toJson = (kv: KeyValue, decoded?: Decoded) => ({
   objectProblem: decoded && shortfallOf(decoded),
 });
 
-/** The decoder is loaded only once a value needs it. */
-async function* asJson(values: Values, flags: Flags) {
+/** The decoder is loaded, and the prefixes are looked for, only once a value needs that. */
+async function* asJson(view: View, values: Values, flags: Flags) {
   let decoder: Decoder | undefined;
+  let prefixes: string[] | undefined;
+  async function mayBeObject({ key, value }: KeyValue): Promise<boolean> {
+    const { kind, encryptedWith } = describeValue(value);
+    if (kind ?? encryptedWith) return true;
+    prefixes ??= await prefixesOf(stateOfView(view));
+    return prefixes.some((prefix) => parseObjectKey(prefix, key));
+  }
+
   for await (const kv of values) {
-    if (!mayBeObject(kv)) {
+    if (!(await mayBeObject(kv))) {
       yield toJson(kv);
       continue;
     }
@@ -63,16 +68,16 @@ const toLines = ({ key, value }: KeyValue) =>
     ? `${escaped(key)}\n${escapedLines(value)}\n`
     : Buffer.concat([key, Buffer.from('\n'), value, Buffer.from('\n')]);
 
-function printSeveral(cli: Cli, values: AsyncIterable<KeyValue>, flags: Flags): Promise<void> {
+function printSeveral(cli: Cli, view: View, values: AsyncIterable<KeyValue>, flags: Flags): Promise<void> {
   if (flags.writeOut === 'yaml') return printYaml(cli, values, flags);
-  if (cli.json) return cli.printEach(asJson(values, flags), (json) => json, String);
+  if (cli.json) return cli.printEach(asJson(view, values, flags), (json) => json, String);
   return cli.printEach(values, toJson, toLines);
 }
 
-async function printOne(cli: Cli, kv: KeyValue, flags: Flags): Promise<void> {
+async function printOne(cli: Cli, view: View, kv: KeyValue, flags: Flags): Promise<void> {
   if (flags.writeOut === 'yaml') return printYaml(cli, [kv], flags);
   if (cli.json) {
-    const [json] = await collect(asJson([kv], flags));
+    const [json] = await collect(asJson(view, [kv], flags));
     return cli.print(json, String);
   }
   cli.context.report.info(`Revision ${kv.modRevision}, ${valueSummary(kv)}.`);
@@ -97,7 +102,7 @@ export default define<Flags>({
   run(cli, flags, first, second) {
     const { range, request } = keyArguments(flags, first, second);
     return withView(viewerOf(cli), request, async (view) => {
-      if (range.prefix) return printSeveral(cli, liveKeys(view, range), flags);
+      if (range.prefix) return printSeveral(cli, view, liveKeys(view, range), flags);
       const [kv] = await collect(liveKeys(view, range));
       if (!kv)
         throw new LifeboatError(
@@ -105,7 +110,7 @@ export default define<Flags>({
           `There is no key ${escaped(range.key)} at revision ${view.revision}.`,
           '`lifeboat history KEY` shows when it existed. `lifeboat objects` finds Kubernetes objects by kind and name.',
         );
-      return printOne(cli, kv, flags);
+      return printOne(cli, view, kv, flags);
     });
   },
 });

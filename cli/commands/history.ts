@@ -27,6 +27,8 @@ const KIND_AND_NAME = /^[a-z][a-z\d.-]*\/[^/]+$/i;
 
 const freshnessAdvice = ({ file }: Flags) => (file ? '' : ` ${MAY_BE_TOO_NEW}`);
 
+const readingFor = (search: ObjectSearch) => ({ withValues: true, startsOver: () => search.startsOver() });
+
 /** The revision in a row already includes that row's change, so a revert to it would undo nothing. */
 function sayStateBefore(cli: Cli, last: Event | undefined): void {
   if (!last) return;
@@ -66,7 +68,7 @@ async function showObjects(cli: Cli, flags: Flags, args: (string | undefined)[])
   refuseKeyFlags(flags);
   const { words, id } = objectArguments(args);
   const search = new ObjectSearch(words, flags);
-  const events = await changesWhere(viewerOf(cli), { ...flags, id }, (name) => search.wants(name), true);
+  const events = await changesWhere(viewerOf(cli), { ...flags, id }, (name) => search.wants(name), readingFor(search));
   await printObjects(cli, flags, search, events);
 }
 
@@ -80,7 +82,12 @@ async function showKeys(cli: Cli, flags: Flags, [first, second, extra]: (string 
   // `app/web` may be a key or an object. One reading looks for both, and the key wins.
   const isKey = matcher(range);
   const search = new ObjectSearch([first], flags);
-  const events = await changesWhere(viewerOf(cli), request, (name) => isKey(name) || search.wants(name), true);
+  const events = await changesWhere(
+    viewerOf(cli),
+    request,
+    (name) => isKey(name) || search.wants(name),
+    readingFor(search),
+  );
   const ofKey = events.filter(({ key }) => key.equals(range.key));
   if (ofKey.length || !search.knowsKinds(events)) return printKeys(cli, flags, ofKey, range);
   return printObjects(cli, flags, search, events);

@@ -23,9 +23,9 @@ const NOTES: Record<string, string> = {
   'lease-ended': 'not written: its lease has ended',
 };
 
-function toLine(step: Step, asObject: boolean): string {
+function toLine(step: Step, prefix?: string): string {
   const note = step.note ?? NOTES[step.outcome ?? step.action];
-  const place = asObject && parseObjectKey(step.key);
+  const place = prefix && parseObjectKey(prefix, step.key);
   const name = place ? printable(commandName(place)) : escaped(step.key);
   return `${step.action.padEnd(6)} ${name}${note ? `  (${printable(note)})` : ''}`;
 }
@@ -38,7 +38,7 @@ const isId = (word: string) => word === 'latest' || /^\d/.test(word);
 
 /** Takes `[ID] --prefix P`, `[ID] --key K`, `KIND[/NAME] [ID]` and `[ID] -n NAMESPACE`. */
 function readArguments(flags: Flags, first?: string, second?: string): Pick<RevertRequest, 'scope' | 'id'> {
-  const { prefix, onlyKey, namespace, allNamespaces, selector } = flags;
+  const { prefix, onlyKey, namespace, allNamespaces, selector, etcdPrefix } = flags;
   const rawChoices = [prefix, onlyKey].filter(Boolean).length;
   if (rawChoices === 1 && !selectsObjects(flags) && second === undefined)
     return { scope: toRange(prefix || onlyKey || '', Boolean(prefix), flags.hex), id: first };
@@ -50,7 +50,10 @@ function readArguments(flags: Flags, first?: string, second?: string): Pick<Reve
       'Say which keys to put back.',
       'Give one of KIND/NAME, -n NAMESPACE, --prefix PREFIX and --key KEY. If you also give --cert, write --only-key KEY.',
     );
-  return { scope: { words, flags: { namespace, allNamespaces, selector } }, id: words.length ? second : first };
+  return {
+    scope: { words, flags: { namespace, allNamespaces, selector, etcdPrefix } },
+    id: words.length ? second : first,
+  };
 }
 
 interface Flags extends KeyFlags, ObjectFlags {
@@ -95,7 +98,7 @@ export default define<Flags>({
     const decoder = await decoderFor(flags);
     const needsStore = apply || (!flags.file && cli.way !== 'url');
     const store = needsStore ? await cli.store() : undefined;
-    const { steps, ...result } = await revert(
+    const { steps, prefix, ...result } = await revert(
       viewerOf(cli, { apply }),
       { ...flags, id, scope, skipHashCheck },
       { decoder, deleteExtra, backup: backupOptions(await cli.deployed()), apply, store },
@@ -107,7 +110,7 @@ export default define<Flags>({
       outcome,
       note,
     }));
-    const lines = steps.map((step) => toLine(step, 'words' in scope));
+    const lines = steps.map((step) => toLine(step, prefix));
     const written = plural(steps.filter(({ outcome }) => outcome === 'written').length, 'key');
     const safetyNote = result.backupId
       ? ` The state before is in snapshot ${result.backupId}, which is the newest until the next backup.`

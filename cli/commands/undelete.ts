@@ -10,7 +10,13 @@ import { objectName, resourceName } from '../../shared/kubernetes/object-keys.ts
 import type { ViewRequest } from '../../shared/points/view.ts';
 import { define } from '../command.ts';
 import { cacheOptions, viewerOf } from '../key-options.ts';
-import { decoderFor, encryptionOption, type ObjectFlags, objectArguments } from '../object-options.ts';
+import {
+  decoderFor,
+  encryptionOption,
+  etcdPrefixOption,
+  type ObjectFlags,
+  objectArguments,
+} from '../object-options.ts';
 import { duration, etcdOptions, recipientOptions, sourceOptions } from '../options.ts';
 import { pointOptions } from '../point-options.ts';
 import { table } from '../terminal.ts';
@@ -146,7 +152,15 @@ export default define<Flags>({
       .option('--file <path>', 'read this local snapshot file, plain or compressed, instead of the store')
       .option('--skip-hash-check', 'with --file, accept a copy of the file member/snap/db, which has no checksum')
       .on('option:time', (text) => command.setOptionValue('timeText', text)),
-  shared: [encryptionOption, pointOptions, sourceOptions, cacheOptions, recipientOptions, etcdOptions],
+  shared: [
+    etcdPrefixOption,
+    encryptionOption,
+    pointOptions,
+    sourceOptions,
+    cacheOptions,
+    recipientOptions,
+    etcdOptions,
+  ],
   async run(cli, flags, ...args) {
     const { apply, settle = DEFAULT_SETTLE, skipHashCheck = false } = flags;
     const { object, id } = readArguments(args.flat());

@@ -39,6 +39,17 @@ const boundsOf = (range: KeyRange) => ({
   range_end: rangeEnd(range),
 });
 
+type Bounds = ReturnType<typeof boundsOf>;
+
+function boundsAround(range: KeyRange, hole?: KeyRange): Bounds[] {
+  const whole = boundsOf(range);
+  if (!hole) return [whole];
+  return [
+    { ...whole, range_end: hole.key },
+    { ...whole, key: rangeEnd(hole) },
+  ];
+}
+
 const toKeyValue = (kv: IKeyValue): KeyValue => ({
   key: kv.key,
   value: kv.value,
@@ -67,9 +78,9 @@ export async function oldestRevision(connection: Connection, current: bigint): P
   return low;
 }
 
-async function* pagesOf(connection: Connection, range: KeyRange, revision: bigint, keysOnly: boolean) {
+async function* pagesOf(connection: Connection, bounds: Bounds, revision: bigint, keysOnly: boolean) {
   const limit = keysOnly ? NAMES_PER_PAGE : VALUES_PER_PAGE;
-  const request = { ...boundsOf(range), limit, keys_only: keysOnly, revision: String(revision) };
+  const request = { ...bounds, limit, keys_only: keysOnly, revision: String(revision) };
   while (true) {
     const { kvs, more } = await connection.call('KV/Range', request, connection.settings.idleTimeout);
     yield kvs;
@@ -93,15 +104,17 @@ export async function liveState(connection: Connection, at?: bigint): Promise<St
   const revision = at ?? (await whereClusterIs(connection)).revision;
   return {
     revision,
-    async *read(range, wanted) {
+    async *read(range, wanted, unwanted) {
       try {
-        for await (const page of pagesOf(connection, range, revision, Boolean(wanted))) {
-          if (!wanted) {
-            yield* page.map(toKeyValue);
-            continue;
+        for (const bounds of boundsAround(range, unwanted)) {
+          for await (const page of pagesOf(connection, bounds, revision, Boolean(wanted))) {
+            if (!wanted) {
+              yield* page.map(toKeyValue);
+              continue;
+            }
+            const keys = page.map(({ key }) => key).filter((key) => wanted(keyName(key)));
+            yield* valuesOf(connection, keys, revision);
           }
-          const keys = page.map(({ key }) => key).filter((key) => wanted(keyName(key)));
-          yield* valuesOf(connection, keys, revision);
         }
       } catch (error) {
         throw explainRead(connection, error, revision);

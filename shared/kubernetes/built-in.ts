@@ -7,7 +7,7 @@ export interface Resource {
   kind: string;
   namespaced: boolean;
   shortNames: string[];
-  /** Where its keys lie, below /registry/. */
+  /** Where its keys lie, below the prefix. */
   folder: string;
 }
 

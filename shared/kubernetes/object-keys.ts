@@ -1,7 +1,5 @@
-// Where an object lies in etcd, and which object a key is.
+// Where an object lies in etcd, and which object a key is. Each `prefix` comes from prefix.ts, and has a slash at both ends.
 import { BUILT_IN } from './built-in.ts';
-
-export const REGISTRY = '/registry/';
 
 /** An object's place, as its key tells it. */
 export interface ObjectKey {
@@ -20,10 +18,10 @@ const NOT_OBJECTS = ['masterleases', 'peerserverleases', 'ranges'];
 const BY_FOLDER = new Map(BUILT_IN.map((resource) => [resource.folder, resource]));
 
 /** Undefined for a key that is no Kubernetes object. A kind that this release does not know still gets its place. */
-export function parseObjectKey(key: Buffer | string): ObjectKey | undefined {
+export function parseObjectKey(prefix: string, key: Buffer | string): ObjectKey | undefined {
   const text = key.toString();
-  if (!text.startsWith(REGISTRY)) return undefined;
-  const parts = text.slice(REGISTRY.length).split('/');
+  if (!text.startsWith(prefix)) return undefined;
+  const parts = text.slice(prefix.length).split('/');
   const [first = '', second = ''] = parts;
   if (NOT_OBJECTS.includes(first)) return undefined;
 
@@ -41,11 +39,13 @@ export function parseObjectKey(key: Buffer | string): ObjectKey | undefined {
 }
 
 /** The start of the keys of a resource, or of those in one namespace. */
-export const folderPrefix = (folder: string, namespace?: string) =>
-  `${REGISTRY}${folder}/${namespace ? `${namespace}/` : ''}`;
+export const folderPrefix = (prefix: string, folder: string, namespace?: string) =>
+  `${prefix}${folder}/${namespace ? `${namespace}/` : ''}`;
 
-export const objectKey = ({ folder, namespace, name }: Pick<ObjectKey, 'folder' | 'namespace' | 'name'>) =>
-  folderPrefix(folder, namespace) + name;
+export const objectKey = (
+  prefix: string,
+  { folder, namespace, name }: Pick<ObjectKey, 'folder' | 'namespace' | 'name'>,
+) => folderPrefix(prefix, folder, namespace) + name;
 
 /** A resource's name as kubectl takes it: `deployment` for a built-in one, and `widgets.example.com` for any other. */
 export function resourceName({ folder, group, plural }: ObjectKey): string {

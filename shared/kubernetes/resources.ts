@@ -4,7 +4,8 @@ import type { KeyValue } from '../model/changes.ts';
 import type { State } from '../model/key-range.ts';
 import { BUILT_IN, type Resource } from './built-in.ts';
 import { fieldOf } from './object.ts';
-import { folderPrefix, type ObjectKey, parseObjectKey, REGISTRY } from './object-keys.ts';
+import { type ObjectKey, parseObjectKey } from './object-keys.ts';
+import { keysUnder } from './prefix.ts';
 
 /** A definition may give its resource more names than a built-in one has. */
 export interface NamedResource extends Resource {
@@ -12,7 +13,7 @@ export interface NamedResource extends Resource {
   categories?: string[];
 }
 
-export const DEFINITIONS_PREFIX = folderPrefix('apiextensions.k8s.io/customresourcedefinitions');
+export const DEFINITIONS = 'apiextensions.k8s.io/customresourcedefinitions';
 
 const textsOf = (value: unknown) => (Array.isArray(value) ? value.filter((each) => typeof each === 'string') : []);
 
@@ -61,16 +62,16 @@ export function mergeResources(...lists: NamedResource[][]): NamedResource[] {
 }
 
 /** The built-in resources, those that the state defines, and those that only its keys show. */
-export async function knownResources(state: State): Promise<NamedResource[]> {
+export async function knownResources(prefix: string, state: State): Promise<NamedResource[]> {
   const seen = new Map<string, NamedResource>();
   // Every key's name passes by here, and only the definitions' values are read.
   const isDefinition = (name: string) => {
-    const place = parseObjectKey(name);
+    const place = parseObjectKey(prefix, Buffer.from(name, 'latin1'));
     if (place && !seen.has(place.folder)) seen.set(place.folder, resourceOfKey(place));
-    return name.startsWith(DEFINITIONS_PREFIX);
+    return place?.folder === DEFINITIONS;
   };
   const defined: NamedResource[] = [];
-  for await (const stored of state.read({ key: Buffer.from(REGISTRY), prefix: true }, isDefinition)) {
+  for await (const stored of state.read(keysUnder(prefix), isDefinition)) {
     const resource = definedResource(stored);
     if (resource) defined.push(resource);
   }

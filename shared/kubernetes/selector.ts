@@ -6,10 +6,12 @@ import type { KeyRange, State } from '../model/key-range.ts';
 import { BUILT_IN, type Resource } from './built-in.ts';
 import { meetsRequirements, parseLabelSelector, type Requirement } from './labels.ts';
 import type { Decoded, Decoder, KubeObject } from './object.ts';
-import { folderPrefix, type ObjectKey, parseObjectKey, REGISTRY } from './object-keys.ts';
+import { folderPrefix, type ObjectKey, parseObjectKey } from './object-keys.ts';
+import { findPrefix, keysUnder } from './prefix.ts';
 import { findResource, isResourceName, knownResources, type NamedResource, resourcesInCategory } from './resources.ts';
 
-export interface Selector {
+/** What the words and flags say, before any key is seen. */
+export interface Criteria {
   /** Absent for every kind: all that is in the namespace, and the Namespace itself. */
   resources?: Resource[];
   name?: string;
@@ -19,11 +21,17 @@ export interface Selector {
   labels: Requirement[];
 }
 
-/** `-n`, `-A` and `-l`. */
+export interface Selector extends Criteria {
+  /** Such as `/registry/`. */
+  prefix: string;
+}
+
+/** `-n`, `-A`, `-l` and `--etcd-prefix`. */
 export interface SelectorFlags {
   namespace?: string;
   allNamespaces?: boolean;
   selector?: string;
+  etcdPrefix?: string;
 }
 
 /** Takes nothing, `KIND`, `KIND,KIND`, `KIND/NAME` and `KIND NAME`. */
@@ -54,7 +62,7 @@ function resourcesFor(word: string, known: NamedResource[]): Resource[] {
 }
 
 /** `words` are the arguments that name objects. With no -n, the namespace is `default`, as in kubectl. */
-export function parseSelector(words: string[], flags: SelectorFlags, known: NamedResource[] = BUILT_IN): Selector {
+export function parseSelector(words: string[], flags: SelectorFlags, known: NamedResource[] = BUILT_IN): Criteria {
   const { kinds, name } = splitWords(words);
   const resources = kinds?.flatMap((kind) => resourcesFor(kind, known));
   return {
@@ -71,14 +79,16 @@ export function namesOnlyBuiltIns(words: string[]): boolean {
   return kinds.every((kind) => isResourceName(kind));
 }
 
-/** Like `parseSelector`, but it also knows the state's custom resources. */
+/** Like `parseSelector`, but it also finds the state's prefix, and knows its custom resources. */
 export async function resolveSelector(words: string[], flags: SelectorFlags, state: State): Promise<Selector> {
-  const known = namesOnlyBuiltIns(words) ? BUILT_IN : await knownResources(state);
-  return parseSelector(words, flags, known);
+  // A mistake in the command shows before anything is read.
+  const builtIn = namesOnlyBuiltIns(words) ? parseSelector(words, flags) : undefined;
+  const prefix = await findPrefix(state, flags.etcdPrefix);
+  return { ...(builtIn ?? parseSelector(words, flags, await knownResources(prefix, state))), prefix };
 }
 
 /** Everything but the labels, which only the value holds. */
-export function matchesKey({ resources, name, namespace }: Selector, place: ObjectKey): boolean {
+export function matchesKey({ resources, name, namespace }: Criteria, place: ObjectKey): boolean {
   if (name !== undefined && place.name !== name) return false;
   if (resources && !resources.some(({ folder }) => folder === place.folder)) return false;
   if (namespace === undefined) return true;
@@ -87,14 +97,14 @@ export function matchesKey({ resources, name, namespace }: Selector, place: Obje
   return place.folder === 'namespaces' && place.name === namespace;
 }
 
-export const matchesLabels = ({ labels }: Selector, object: KubeObject) =>
+export const matchesLabels = ({ labels }: Criteria, object: KubeObject) =>
   meetsRequirements(labels, object.metadata.labels ?? {});
 
 /** The narrowest range that holds every selected key. */
-export function rangeOf({ resources, namespace }: Selector): KeyRange {
+export function rangeOf({ prefix, resources, namespace }: Selector): KeyRange {
   const [only, another] = resources ?? [];
-  if (!only || another) return { key: Buffer.from(REGISTRY), prefix: true };
-  return { key: Buffer.from(folderPrefix(only.folder, only.namespaced ? namespace : undefined)), prefix: true };
+  if (!only || another) return keysUnder(prefix);
+  return keysUnder(folderPrefix(prefix, only.folder, only.namespaced ? namespace : undefined));
 }
 
 /** `matchesKey` for keys that are held as latin1 strings, as `State.read` takes it. */
@@ -104,7 +114,7 @@ export function keyFilter(selector: Selector): (name: string) => boolean {
   const storedWord = Buffer.from(word).toString('latin1');
   return (name) => {
     if (!name.includes(storedWord)) return false;
-    const place = parseObjectKey(Buffer.from(name, 'latin1'));
+    const place = parseObjectKey(selector.prefix, Buffer.from(name, 'latin1'));
     return place !== undefined && matchesKey(selector, place);
   };
 }
@@ -120,7 +130,7 @@ export interface Selected {
 /** The selected objects, in the order of their keys. */
 export async function* selectObjects(state: State, selector: Selector, decoder: Decoder): AsyncGenerator<Selected> {
   for await (const stored of state.read(rangeOf(selector), keyFilter(selector))) {
-    const place = parseObjectKey(stored.key);
+    const place = parseObjectKey(selector.prefix, stored.key);
     if (!place) continue;
     const decoded = decoder.decode(stored);
     if (decoded.object && !matchesLabels(selector, decoded.object)) continue;
@@ -133,7 +143,7 @@ async function namespacesWith(state: State, selector: Selector): Promise<string[
   const anywhere = { ...selector, namespace: undefined };
   const found = new Set<string>();
   const note = (name: string) => {
-    const place = parseObjectKey(Buffer.from(name, 'latin1'));
+    const place = parseObjectKey(selector.prefix, Buffer.from(name, 'latin1'));
     if (place?.namespace && place.namespace !== selector.namespace && matchesKey(anywhere, place))
       found.add(place.namespace);
     return false;
@@ -143,7 +153,7 @@ async function namespacesWith(state: State, selector: Selector): Promise<string[
 }
 
 /** Such as `deployments named "web" in namespace shop`. */
-export function describeSelector({ resources, name, namespace, labels }: Selector): string {
+export function describeSelector({ resources, name, namespace, labels }: Criteria): string {
   const parts = [resources?.map(({ plural }) => plural).join(' or ') ?? 'objects'];
   if (name !== undefined) parts.push(`named "${name}"`);
   if (labels.length) parts.push('with those labels');
@@ -155,7 +165,7 @@ export function describeSelector({ resources, name, namespace, labels }: Selecto
 const MAX_NAMESPACES_SHOWN = 5;
 
 /** A next step for someone who has the wrong namespace, or undefined if there is no other to try. */
-export function elsewhereHint({ resources }: Selector, namespaces: string[]): string | undefined {
+export function elsewhereHint({ resources }: Criteria, namespaces: string[]): string | undefined {
   if (!namespaces.length) return undefined;
   const flags = namespaces.slice(0, MAX_NAMESPACES_SHOWN).map((namespace) => `-n ${shellWord(namespace)}`);
   if (!resources)

@@ -4,16 +4,6 @@ import { maxOf } from '../core/order.ts';
 import type { Bolt } from '../snapshot/bolt.ts';
 import { eachRecord } from '../snapshot/keyspace.ts';
 import { decodeFields, isTombstone } from '../snapshot/records.ts';
-import { REGISTRY } from './object-keys.ts';
-
-export async function holdsKubernetes(bolt: Bolt): Promise<boolean> {
-  let found = false;
-  await eachRecord(bolt, (name) => {
-    found = name.startsWith(REGISTRY);
-    return !found;
-  });
-  return found;
-}
 
 /** The key's name is printable ASCII without a colon. */
 const ENCRYPTION_PREFIX = /^k8s:enc:(\w+:v\d+:[\x21-\x39\x3b-\x7e]+):/;

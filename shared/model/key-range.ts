@@ -23,6 +23,9 @@ export function rangeEnd({ key, prefix }: KeyRange): Buffer {
 /** The keys at one revision, whether a backup or the running cluster holds them. */
 export interface State {
   revision: bigint;
-  /** The keys in a range, in order. `wanted` sees each key as latin1 text, and spares reading the values of the others. */
-  read(range: KeyRange, wanted?: (name: string) => boolean): AsyncIterable<KeyValue>;
+  /**
+   * The keys in a range, in order. `wanted` sees each key as latin1 text, and spares reading the values of the others.
+   * `unwanted` is a part of the range that holds no wanted key, so that a running cluster need not list it.
+   */
+  read(range: KeyRange, wanted?: (name: string) => boolean, unwanted?: KeyRange): AsyncIterable<KeyValue>;
 }

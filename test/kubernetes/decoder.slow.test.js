@@ -9,7 +9,7 @@ import { output, tempDir, waitFor } from '../../local/processes.ts';
 import { program } from '../../scripts/programs.mjs';
 import { BUILT_IN } from '../../shared/kubernetes/built-in.ts';
 import { loadDecoder } from '../../shared/kubernetes/decoder.ts';
-import { objectKey, parseObjectKey, REGISTRY } from '../../shared/kubernetes/object-keys.ts';
+import { objectKey, parseObjectKey } from '../../shared/kubernetes/object-keys.ts';
 import { builtInSamples, customSamples, DEFINITIONS } from '../support/kubernetes-samples.js';
 
 const CUSTOM = [
@@ -72,7 +72,7 @@ beforeAll(async () => {
   await api.apply([...DEFINITIONS, ...builtInSamples({ request, certificate: readFileSync(ca.cert, 'utf8') })]);
   await api.kubectl('wait', '--for=condition=Established', '--timeout=5m', 'crd', '--all');
   await api.apply(customSamples('sample'));
-  const hasObjects = async ({ folder }) => (await etcd.getAll().prefix(`${REGISTRY}${folder}/`).count()) > 0;
+  const hasObjects = async ({ folder }) => (await etcd.getAll().prefix(`/registry/${folder}/`).count()) > 0;
   await waitFor('an object in the folder of every resource', async () => {
     for (const resource of RESOURCES) expect(await hasObjects(resource), resource.folder).toBe(true);
     return true;
@@ -86,14 +86,14 @@ beforeAll(async () => {
 
 async function storedAs({ apiVersion, kind, metadata }) {
   const { folder } = RESOURCES.find((resource) => resource.kind === kind && resource.group === groupOf(apiVersion));
-  const key = Buffer.from(objectKey({ folder, ...metadata }));
+  const key = Buffer.from(objectKey('/registry/', { folder, ...metadata }));
   const { kvs } = await etcd.kv.range({ key, revision: metadata.resourceVersion });
   expect(kvs, key.toString()).toHaveLength(1);
   return { key, value: kvs[0].value, modRevision: BigInt(kvs[0].mod_revision) };
 }
 
 test("every object equals kubectl's output", async () => {
-  const keys = await etcd.getAll().prefix(REGISTRY).keys();
+  const keys = await etcd.getAll().prefix('/registry/').keys();
   const inStoredVersion = ({ plural, group }) => [plural, STORED_VERSIONS[plural], group].filter(Boolean).join('.');
   const everything = RESOURCES.map(inStoredVersion).join();
   const { items } = JSON.parse(await api.kubectl('get', everything, '-A', '-o', 'json', '--show-managed-fields'));
@@ -106,7 +106,7 @@ test("every object equals kubectl's output", async () => {
   }
 
   const left = keys.filter((key) => !compared.has(key));
-  expect(left.filter(parseObjectKey)).toEqual([]);
+  expect(left.filter((key) => parseObjectKey('/registry/', key))).toEqual([]);
   for (const key of left) expect(key).toMatch(/^\/registry\/(ranges|masterleases|peerserverleases)\//);
   const cbor = '\xd9\xd9\xf7';
   for (const start of ['k8s\0', '{', cbor, 'k8s:enc:aescbc:', 'k8s:enc:aesgcm:', 'k8s:enc:secretbox:']) {

@@ -16,7 +16,7 @@ const STORED = [
   ['/registry/lost.test/gadgets/shop/one', '{}'],
 ];
 
-const known = await knownResources({
+const known = await knownResources('/registry/', {
   async *read(_range, wanted) {
     for (const [key, value] of STORED) if (wanted(key)) yield { key: Buffer.from(key), value: Buffer.from(value) };
   },
@@ -64,7 +64,9 @@ test('a selector takes the keys that kubectl would', () => {
     'secrets/shop/web',
   ];
   const selected = (words, flags) =>
-    keys.filter((key) => matchesKey(parseSelector(words, flags, known), parseObjectKey(`/registry/${key}`)));
+    keys.filter((key) =>
+      matchesKey(parseSelector(words, flags, known), parseObjectKey('/registry/', `/registry/${key}`)),
+    );
   const shop = { namespace: 'shop' };
   expect(selected(['deploy/web'], {})).toEqual([keys[0]]);
   expect(selected(['deploy,secret', 'web'], shop)).toEqual([keys[1], keys[7]]);

@@ -3,17 +3,17 @@ import { randomUUID } from 'node:crypto';
 
 const CRDS = 'apiextensions.k8s.io/customresourcedefinitions';
 
-export function registry(cluster) {
+export function registry(cluster, prefix = '/registry/') {
   const client = cluster.client();
   const objects = new Map();
   const revisionOf = ({ header }) => Number(header.revision);
 
   async function write(path, object) {
     objects.set(path, object);
-    return revisionOf(await client.put(`/registry/${path}`).value(JSON.stringify(object)));
+    return revisionOf(await client.put(prefix + path).value(JSON.stringify(object)));
   }
 
-  /** Each of these returns the revision that it made. `path` is the key below /registry/. */
+  /** Each of these returns the revision that it made. `path` is the key below the prefix. */
   const api = {
     client,
     create(path, { owner, labels, ...fields } = {}) {
@@ -25,7 +25,7 @@ export function registry(cluster) {
     terminate(path, deletionTimestamp = new Date().toISOString()) {
       return api.update(path, { metadata: { ...objects.get(path).metadata, deletionTimestamp } });
     },
-    remove: async (path) => revisionOf(await client.delete().key(`/registry/${path}`)),
+    remove: async (path) => revisionOf(await client.delete().key(prefix + path)),
     /** As a namespace or a CRD goes: first marked, then emptied, then removed. It returns the first revision. */
     async removeWith(path, contents) {
       const began = await api.terminate(path);

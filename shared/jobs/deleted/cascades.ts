@@ -22,12 +22,14 @@ function indexBy(deletions: Deletion[], nameOf: (deletion: Deletion) => string |
 }
 
 export class Cascades {
+  readonly #prefix: string;
   readonly #byKey: Map<string, Deletion[]>;
   readonly #byUid: Map<string, Deletion[]>;
   readonly #livingUids = new Set<string | undefined>();
   readonly #causes = new Map<Deletion, Deletion>();
 
-  constructor({ deletions, objects }: Ledger) {
+  constructor({ deletions, objects, prefix }: Ledger) {
+    this.#prefix = prefix;
     this.#byKey = indexBy(deletions, ({ key }) => key);
     this.#byUid = indexBy(deletions, ({ facts }) => facts.uid);
     for (const { uid } of objects.values()) this.#livingUids.add(uid);
@@ -71,7 +73,7 @@ export class Cascades {
   }
 
   #deletedHolders(deletion: Deletion): Deletion[] {
-    const deleted = holdersOf(deletion.place).flatMap((key) => this.#byKey.get(key) ?? []);
+    const deleted = holdersOf(this.#prefix, deletion.place).flatMap((key) => this.#byKey.get(key) ?? []);
     return deleted.filter((holder) => startOf(holder) <= startOf(deletion) && startOf(deletion) < endOf(holder));
   }
 }

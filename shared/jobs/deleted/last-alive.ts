@@ -4,12 +4,13 @@ import { shellWord } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
 import type { Decoder } from '../../kubernetes/object.ts';
 import { objectName, parseObjectKey } from '../../kubernetes/object-keys.ts';
+import { DEFINITIONS } from '../../kubernetes/resources.ts';
 import type { State } from '../../model/key-range.ts';
 import type { Listed } from '../../model/manifest.ts';
 import type { Source } from '../../points/source.ts';
 import type { Viewer } from '../../points/view.ts';
 import { journalChanges, type Past } from './past.ts';
-import { DEFINITIONS, NAMESPACES, type Sighting, Subject } from './sightings.ts';
+import { NAMESPACES, type Sighting, Subject } from './sightings.ts';
 import type { Stretch } from './stretches.ts';
 import { type Lookup, type Provenance, type Search, walkBack } from './walk-back.ts';
 
@@ -77,8 +78,8 @@ class DeletionSearch implements Search<Found> {
   }
 }
 
-function describeKey(key: string): string {
-  const place = parseObjectKey(key);
+function describeKey(prefix: string, key: string): string {
+  const place = parseObjectKey(prefix, key);
   if (!place) return key;
   return place.namespace ? `${objectName(place)} in namespace ${place.namespace}` : objectName(place);
 }
@@ -87,20 +88,20 @@ function describeKey(key: string): string {
  * An unreadable value may be terminating. Most objects go in one step, so a warning will do. A namespace or a CRD never
  * does: just before its key goes, it is empty.
  */
-function checkDoubts(viewer: Viewer, then: Sighting, now: Sighting | undefined): void {
+function checkDoubts({ viewer, prefix }: Lookup, then: Sighting, now: Sighting | undefined): void {
   for (const [key, standing] of then.standings) {
     if (!standing?.doubt) continue;
     const livesOn = now?.standings.get(key)?.createRevision === standing.createRevision;
-    const folder = parseObjectKey(key)?.folder;
+    const folder = parseObjectKey(prefix, key)?.folder;
     if (!livesOn && (folder === NAMESPACES || folder === DEFINITIONS)) {
       throw new LifeboatError(
         'not-recoverable',
-        `It cannot be told when the deletion of ${describeKey(key)} began. ${standing.doubt}`,
+        `It cannot be told when the deletion of ${describeKey(prefix, key)} began. ${standing.doubt}`,
         'Give --encryption-config, or choose a point from before the deletion with --time or --revision.',
       );
     }
     viewer.report.warn(
-      `${describeKey(key)} cannot be read, so its deletion may have begun before revision ${then.to}. ${standing.doubt}`,
+      `${describeKey(prefix, key)} cannot be read, so its deletion may have begun before revision ${then.to}. ${standing.doubt}`,
     );
   }
 }
@@ -111,7 +112,7 @@ function warnOfForeign(viewer: Viewer, { id, imported, timeline }: Listed): void
 }
 
 function notFound(subject: Subject, now: Sighting | undefined): LifeboatError {
-  const name = describeKey(subject.key);
+  const name = describeKey(subject.prefix, subject.key);
   if (now && subject.aliveSince(now) !== undefined) {
     const hint = 'To undo a change to it, use `lifeboat revert`. `lifeboat deleted` lists what was deleted.';
     return new LifeboatError('not-found', `${name} exists, and no deletion of it is recorded.`, hint);
@@ -119,7 +120,7 @@ function notFound(subject: Subject, now: Sighting | undefined): LifeboatError {
   const message = now?.standings.get(subject.key)
     ? `${name} is being deleted, and neither the cluster nor the backups hold it from before that began.`
     : `Neither the cluster nor the backups hold ${name} from before a deletion.`;
-  const place = parseObjectKey(subject.key);
+  const place = parseObjectKey(subject.prefix, subject.key);
   const check = place?.namespace
     ? `Check the name and -n: \`lifeboat deleted ${shellWord(objectName(place))}\` looks in every namespace.`
     : 'Check the name: `lifeboat deleted` lists what was deleted.';
@@ -133,11 +134,11 @@ export async function withLastAlive<T>(
   { key, decoder, ...lookup }: LastAliveRequest,
   use: (lastAlive: LastAlive) => Promise<T>,
 ): Promise<T> {
-  const subject = new Subject(key.toString(), decoder);
+  const subject = new Subject(lookup.prefix, key.toString(), decoder);
   const search = new DeletionSearch(subject);
 
   async function useFound({ sighting, exact }: Found, past: Past, { stretch, isForeign }: Provenance): Promise<T> {
-    checkDoubts(lookup.viewer, sighting, search.now);
+    checkDoubts(lookup, sighting, search.now);
     const state = await past.stateAt(sighting.to);
     if (!stretch) return use({ state, from: 'cluster', exact });
     const { base, lastTime } = stretch;

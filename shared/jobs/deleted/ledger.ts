@@ -2,13 +2,12 @@
 import { SECOND } from '../../core/units.ts';
 import { meetsRequirements, type Requirement } from '../../kubernetes/labels.ts';
 import type { Decoder, ObjectMeta } from '../../kubernetes/object.ts';
-import { type ObjectKey, parseObjectKey, REGISTRY } from '../../kubernetes/object-keys.ts';
-import { DEFINITIONS_PREFIX, definedResource, type NamedResource, resourceOfKey } from '../../kubernetes/resources.ts';
+import { type ObjectKey, parseObjectKey } from '../../kubernetes/object-keys.ts';
+import { keysUnder, type PrefixSearch } from '../../kubernetes/prefix.ts';
+import { DEFINITIONS, definedResource, type NamedResource, resourceOfKey } from '../../kubernetes/resources.ts';
 import type { Change, KeyValue } from '../../model/changes.ts';
-import type { KeyRange, State } from '../../model/key-range.ts';
-import { keyBytes } from '../../snapshot/keyspace.ts';
-
-export const ALL_OBJECTS: KeyRange = { key: Buffer.from(REGISTRY), prefix: true };
+import type { State } from '../../model/key-range.ts';
+import { keyBytes, keyName } from '../../snapshot/keyspace.ts';
 
 export interface Facts {
   createRevision: bigint;
@@ -56,12 +55,17 @@ export class Ledger {
   readonly resources = new Map<string, NamedResource>();
   /** How far it has followed. Absent until it has seen a state. */
   revision?: bigint;
+  /** The prefix that it follows, as the first state suggests it. Later keys may show that it is not the right one. */
+  prefix: string;
+  readonly #prefixes: PrefixSearch;
   readonly #terminating = new Map<string, Deletion>();
   readonly #decoder: Decoder;
   readonly #labels: Requirement[];
   readonly #ignoredFolders: string[];
 
-  constructor(decoder: Decoder, labels: Requirement[], ignoredFolders: string[]) {
+  constructor(prefixes: PrefixSearch, decoder: Decoder, labels: Requirement[], ignoredFolders: string[]) {
+    this.prefix = prefixes.likeliest;
+    this.#prefixes = prefixes;
     this.#decoder = decoder;
     this.#labels = labels;
     this.#ignoredFolders = ignoredFolders;
@@ -69,9 +73,11 @@ export class Ledger {
 
   /** Moves on to a later state without the changes in between. What is missing there was deleted meanwhile. */
   async jumpTo(state: State): Promise<void> {
+    await this.#prefixes.look(state);
+    if (this.revision === undefined) this.prefix = this.#prefixes.likeliest;
     const missing = new Set(this.objects.keys());
     const wanted = (name: string) => this.#placeOf(keyBytes(name)) !== undefined;
-    for await (const stored of state.read(ALL_OBJECTS, wanted)) {
+    for await (const stored of state.read(keysUnder(this.prefix), wanted)) {
       missing.delete(stored.key.toString());
       this.#notePut(stored, this.revision, state.revision);
     }
@@ -83,6 +89,7 @@ export class Ledger {
   async follow(changes: AsyncIterable<Change>, upTo: bigint): Promise<void> {
     for await (const change of changes) {
       const { key, modRevision } = change;
+      this.#prefixes.note(keyName(key));
       if (change.deleted) this.#noteGone(key.toString(), modRevision - 1n, modRevision);
       else this.#notePut(change, modRevision - 1n, modRevision);
       this.revision = modRevision;
@@ -95,7 +102,7 @@ export class Ledger {
   }
 
   #placeOf(key: Buffer | string): ObjectKey | undefined {
-    const place = parseObjectKey(key);
+    const place = parseObjectKey(this.prefix, key);
     return place && !this.#ignoredFolders.includes(place.folder) ? place : undefined;
   }
 
@@ -133,7 +140,7 @@ export class Ledger {
 
   #noteResource(place: ObjectKey, stored: KeyValue): void {
     if (!this.resources.has(place.folder)) this.resources.set(place.folder, resourceOfKey(place));
-    const defined = stored.key.toString().startsWith(DEFINITIONS_PREFIX) && definedResource(stored);
+    const defined = place.folder === DEFINITIONS && definedResource(stored);
     if (defined) this.resources.set(defined.folder, defined);
   }
 

@@ -2,8 +2,10 @@
 import { plural, shellWord } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
 import { BUILT_IN } from '../../kubernetes/built-in.ts';
+import type { Requirement } from '../../kubernetes/labels.ts';
 import type { Decoder } from '../../kubernetes/object.ts';
 import { objectName, resourceName } from '../../kubernetes/object-keys.ts';
+import { OPENSHIFT_PREFIX, PrefixSearch } from '../../kubernetes/prefix.ts';
 import { findResource, isResourceName, mergeResources } from '../../kubernetes/resources.ts';
 import { matchesKey, namesOnlyBuiltIns, parseSelector, type SelectorFlags } from '../../kubernetes/selector.ts';
 import type { ViewRequest } from '../../points/view.ts';
@@ -79,6 +81,7 @@ function commandFor(deletion: Deletion, isRepeated: boolean, request: DeletedReq
   const { place, aliveAt } = deletion;
   const words = ['lifeboat', 'undelete', objectName(place)];
   if (place.namespace) words.push('-n', place.namespace);
+  if (request.etcdPrefix) words.push('--etcd-prefix', request.etcdPrefix);
   const needsPoint = isRepeated || request.file || request.timeline || namesPoint(request);
   if (needsPoint && aliveAt !== undefined) {
     if (request.file) words.push('--file', request.file);
@@ -110,13 +113,22 @@ function groupDeletions(ledger: Ledger, cascades: Cascades, isSelected: (deletio
   return groups;
 }
 
+/** A history that starts before Kubernetes did shows its prefix only on the way, and may have to be read again. */
+async function readLedger(sources: Sources, decoder: Decoder, labels: Requirement[], request: DeletedRequest) {
+  const prefixes = new PrefixSearch(request.etcdPrefix);
+  while (true) {
+    const ledger = new Ledger(prefixes, decoder, labels, ignoredFolders(request));
+    const coverage = await sweepHistory(ledger, sources, request, request.since);
+    if (ledger.prefix === prefixes.choose()) return { ledger, coverage };
+  }
+}
+
 export async function listDeleted(sources: Sources, decoder: Decoder, request: DeletedRequest): Promise<DeletedReport> {
   const words = request.objects === undefined ? [] : [request.objects];
   const flags = { ...request, allNamespaces: request.allNamespaces ?? request.namespace === undefined };
   // Mistakes show before anything is downloaded. A custom kind is known only once its CRD has been seen.
   const { labels } = parseSelector(namesOnlyBuiltIns(words) ? words : [], flags);
-  const ledger = new Ledger(decoder, labels, ignoredFolders(request));
-  const coverage = await sweepHistory(ledger, sources, request, request.since);
+  const { ledger, coverage } = await readLedger(sources, decoder, labels, request);
   const selector = parseSelector(words, flags, mergeResources(BUILT_IN, [...ledger.resources.values()]));
   const cascades = new Cascades(ledger);
   const { moments, blindSpots, timeline } = coverage;
@@ -168,6 +180,11 @@ export async function listDeleted(sources: Sources, decoder: Decoder, request: D
   if (unreadable) {
     const message = `${plural(unreadable, 'object')} here could not be read, so owners and labels are unknown. For encrypted ones, give --encryption-config.`;
     blindSpots.push({ reason: 'unreadable', message });
+  }
+  if (ledger.prefix === OPENSHIFT_PREFIX) {
+    const message =
+      "OpenShift's own kinds, such as Routes, were not read. For those, give --etcd-prefix /openshift.io.";
+    blindSpots.push({ reason: 'openshift', message });
   }
 
   return {

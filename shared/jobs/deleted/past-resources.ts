@@ -1,7 +1,9 @@
 // The name of a custom kind means nothing once its CRD is deleted, so it is looked up in the past.
 import { BUILT_IN } from '../../kubernetes/built-in.ts';
+import { folderPrefix } from '../../kubernetes/object-keys.ts';
+import { keysUnder } from '../../kubernetes/prefix.ts';
 import {
-  DEFINITIONS_PREFIX,
+  DEFINITIONS,
   definedResource,
   isResourceName,
   knownResources,
@@ -13,15 +15,6 @@ import { journalChanges, type Past } from './past.ts';
 import type { Stretch } from './stretches.ts';
 import { type Lookup, walkBack } from './walk-back.ts';
 
-const ALL_DEFINITIONS = [{ key: Buffer.from(DEFINITIONS_PREFIX), prefix: true }];
-
-async function deletesNoDefinition(source: Source, stretch: Stretch, upTo: bigint): Promise<boolean> {
-  for await (const change of journalChanges(source, stretch, ALL_DEFINITIONS, upTo)) {
-    if (change.deleted) return false;
-  }
-  return true;
-}
-
 /**
  * The cluster's resources, and its earlier ones as far back as it takes to know the word `kind`.
  * Give the result to `parseSelector` or `findResource`, which explain a word that is still unknown.
@@ -30,17 +23,27 @@ export async function resourcesKnowing(lookup: Lookup, kind: string): Promise<Na
   let known: NamedResource[] = BUILT_IN;
   if (isResourceName(kind, known)) return known;
 
+  const { prefix } = lookup;
+  const definitions = [keysUnder(folderPrefix(prefix, DEFINITIONS))];
+
+  async function deletesNoDefinition(source: Source, stretch: Stretch, upTo: bigint): Promise<boolean> {
+    for await (const change of journalChanges(source, stretch, definitions, upTo)) {
+      if (change.deleted) return false;
+    }
+    return true;
+  }
+
   async function learnFrom(past: Past, upTo: bigint): Promise<true | undefined> {
-    const atEnd = await knownResources(await past.stateAt(upTo));
+    const atEnd = await knownResources(prefix, await past.stateAt(upTo));
     known = mergeResources(known, atEnd);
     if (isResourceName(kind, known)) return true;
 
     const defined: NamedResource[] = [];
-    for await (const change of past.changes(ALL_DEFINITIONS, past.first, upTo)) {
+    for await (const change of past.changes(definitions, past.first, upTo)) {
       const resource = definedResource(change);
       if (resource) defined.unshift(resource);
     }
-    const atStart = await knownResources(await past.stateAt(past.first));
+    const atStart = await knownResources(prefix, await past.stateAt(past.first));
     known = mergeResources(known, defined, atStart);
     return isResourceName(kind, known) ? true : undefined;
   }

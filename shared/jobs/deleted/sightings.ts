@@ -3,21 +3,21 @@ import { compare } from '../../core/order.ts';
 import { BUILT_IN } from '../../kubernetes/built-in.ts';
 import type { Decoder } from '../../kubernetes/object.ts';
 import { type ObjectKey, objectKey, parseObjectKey } from '../../kubernetes/object-keys.ts';
+import { DEFINITIONS } from '../../kubernetes/resources.ts';
 import type { Change, KeyValue } from '../../model/changes.ts';
 import type { KeyRange } from '../../model/key-range.ts';
 import type { Past } from './past.ts';
 
 export const NAMESPACES = 'namespaces';
-export const DEFINITIONS = 'apiextensions.k8s.io/customresourcedefinitions';
 
 const BUILT_IN_FOLDERS = new Set(BUILT_IN.map(({ folder }) => folder));
 
 /** The keys of the namespace and the CRD whose deletion would take an object with it. */
-export function holdersOf({ folder, group, plural, namespace }: ObjectKey): string[] {
+export function holdersOf(prefix: string, { folder, group, plural, namespace }: ObjectKey): string[] {
   const holders: string[] = [];
-  if (namespace) holders.push(objectKey({ folder: NAMESPACES, name: namespace }));
+  if (namespace) holders.push(objectKey(prefix, { folder: NAMESPACES, name: namespace }));
   if (group && !BUILT_IN_FOLDERS.has(folder))
-    holders.push(objectKey({ folder: DEFINITIONS, name: `${plural}.${group}` }));
+    holders.push(objectKey(prefix, { folder: DEFINITIONS, name: `${plural}.${group}` }));
   return holders;
 }
 
@@ -37,13 +37,15 @@ export interface Sighting {
 }
 
 export class Subject {
+  readonly prefix: string;
   readonly key: string;
   readonly ranges: KeyRange[];
   readonly #decoder: Decoder;
 
-  constructor(key: string, decoder: Decoder) {
-    const place = parseObjectKey(key);
-    const holders = place ? holdersOf(place) : [];
+  constructor(prefix: string, key: string, decoder: Decoder) {
+    const place = parseObjectKey(prefix, key);
+    const holders = place ? holdersOf(prefix, place) : [];
+    this.prefix = prefix;
     this.key = key;
     this.ranges = [key, ...holders].map((each) => ({ key: Buffer.from(each), prefix: false }));
     this.#decoder = decoder;

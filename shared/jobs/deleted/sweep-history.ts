@@ -5,16 +5,17 @@ import { shellWord } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
 import type { Connection } from '../../etcd/connection.ts';
 import { oldestRevision, whereClusterIs } from '../../etcd/live-history.ts';
+import { ANY_PREFIX } from '../../kubernetes/prefix.ts';
 import { Moments } from '../../model/moments.ts';
 import { type Viewer, type ViewRequest, withView } from '../../points/view.ts';
-import { ALL_OBJECTS, type Ledger } from './ledger.ts';
+import type { Ledger } from './ledger.ts';
 import { journalChanges, type Past, pastOfView, withStretch } from './past.ts';
 import { type StoredHistory, storedHistory, stretchesFrom } from './period.ts';
 import { leadsTo, lower, type Stretch } from './stretches.ts';
 import { readLive } from './walk-back.ts';
 
 export interface BlindSpot {
-  reason: 'before' | 'between' | 'after' | 'reset' | 'damaged' | 'unreadable';
+  reason: 'before' | 'between' | 'after' | 'reset' | 'damaged' | 'unreadable' | 'openshift';
   message: string;
 }
 
@@ -67,7 +68,7 @@ class Sweep {
         `From ${this.describe(reached)} to ${this.describe(from)}, etcd has compacted its changes and the journal lacks them. What was both made and deleted in between is not seen.`,
       );
     }
-    if (upTo > from) await this.#ledger.follow(past.changes([ALL_OBJECTS], from, upTo), upTo);
+    if (upTo > from) await this.#ledger.follow(past.changes([ANY_PREFIX], from, upTo), upTo);
   }
 
   async readStored(viewer: Viewer, stored: StoredHistory): Promise<void> {
@@ -86,7 +87,7 @@ class Sweep {
     const { kind, first, last } = stretch;
     if (last <= reached) return;
     if (kind === 'snapshot' || first > reached) return withStretch(viewer, stretch, (past) => this.read(past, last));
-    const changes = journalChanges(source, { ...stretch, first: reached }, [ALL_OBJECTS], last);
+    const changes = journalChanges(source, { ...stretch, first: reached }, [ANY_PREFIX], last);
     await this.#ledger.follow(changes, last);
   }
 }

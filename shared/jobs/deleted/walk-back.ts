@@ -14,6 +14,8 @@ const LIVE_ATTEMPTS = 3;
 export interface Lookup {
   viewer: Viewer;
   connection: Connection;
+  /** Where Kubernetes' keys begin, such as `/registry/`. */
+  prefix: string;
 }
 
 /** Where a piece of the past comes from. */

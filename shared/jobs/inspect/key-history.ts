@@ -89,12 +89,18 @@ function nearest(all: Listed[], { revision, time = NOW }: ViewRequest): Listed[]
   return [...new Set([before, after])].filter((each) => each !== undefined);
 }
 
+interface Reading {
+  withValues?: boolean;
+  /** Asked once every key has been seen. If true, all is read once more, since `wanted` has learnt from the keys. */
+  startsOver?(): boolean;
+}
+
 /** The changes that the journal and the nearest snapshots hold, oldest first. It reads every timeline, so it answers after a reset too. */
 export async function changesWhere(
   viewer: Viewer,
   request: ViewRequest,
   wanted: (name: string) => boolean,
-  withValues = false,
+  { withValues, startsOver }: Reading = {},
 ): Promise<Event[]> {
   const found = new Map<string, Event>();
   const note: Note = (timeline, kv, deleted) => {
@@ -120,7 +126,8 @@ export async function changesWhere(
     });
   if (request.file) {
     await readSnapshot(request);
-    return [...found.values()];
+    if (startsOver?.()) await readSnapshot(request);
+    return [...found.values()].sort((a, b) => compare(a.revision, b.revision));
   }
 
   const source = await viewer.source();
@@ -146,6 +153,10 @@ export async function changesWhere(
       );
   }
   await readJournal(source, snapshots, journal, note);
+  if (startsOver?.()) {
+    for (const { id } of bases) await readSnapshot({ id });
+    await readJournal(source, snapshots, journal, note);
+  }
   for (const { kind, to, timeline } of journal) {
     if (kind === 'gap' && (!only || timeline === only))
       source.report.warn(

@@ -4,6 +4,7 @@ import { BUILT_IN } from '../../kubernetes/built-in.ts';
 import { changedFields } from '../../kubernetes/field-changes.ts';
 import type { Decoded, Decoder } from '../../kubernetes/object.ts';
 import { type ObjectKey, parseObjectKey } from '../../kubernetes/object-keys.ts';
+import { PrefixSearch } from '../../kubernetes/prefix.ts';
 import { knownResources } from '../../kubernetes/resources.ts';
 import {
   keyFilter,
@@ -15,6 +16,7 @@ import {
   type Selector,
   type SelectorFlags,
 } from '../../kubernetes/selector.ts';
+import type { State } from '../../model/key-range.ts';
 import { stateOfView } from '../../points/state.ts';
 import type { View } from '../../points/view.ts';
 import { type Difference, differences } from './keys.ts';
@@ -34,17 +36,21 @@ export interface ObjectDifference extends Difference {
   fields?: string[];
 }
 
-/** A custom kind may be defined on one side only. */
-async function selectorFor(views: View[], request: ObjectDiffRequest): Promise<Selector> {
-  if (namesOnlyBuiltIns(request.words)) return parseSelector(request.words, request);
+/** A custom kind may be defined on one side only, and so may the whole cluster. */
+async function selectorFor(states: State[], request: ObjectDiffRequest): Promise<Selector> {
+  const builtIn = namesOnlyBuiltIns(request.words) ? parseSelector(request.words, request) : undefined;
+  const prefixes = new PrefixSearch(request.etcdPrefix);
+  for (const state of states) await prefixes.look(state);
+  const prefix = prefixes.choose();
+  if (builtIn) return { ...builtIn, prefix };
   const byFolder = new Map(BUILT_IN.map((resource) => [resource.folder, resource]));
-  for (const view of views) {
-    for (const resource of await knownResources(stateOfView(view))) {
+  for (const state of states) {
+    for (const resource of await knownResources(prefix, state)) {
       const isOnlyFolder = resource.kind === resource.plural;
       if (!isOnlyFolder || !byFolder.has(resource.folder)) byFolder.set(resource.folder, resource);
     }
   }
-  return parseSelector(request.words, request, [...byFolder.values()]);
+  return { ...parseSelector(request.words, request, [...byFolder.values()]), prefix };
 }
 
 function fieldsBetween(was: Decoded | undefined, is: Decoded | undefined, showManagedFields = false) {
@@ -62,7 +68,7 @@ export async function* objectDifferences(
   request: ObjectDiffRequest,
   decoder: Decoder,
 ): AsyncGenerator<ObjectDifference> {
-  const selector = await selectorFor([before, after], request);
+  const selector = await selectorFor([before, after].map(stateOfView), request);
   const isSelected = keyFilter(selector);
   let foundAny = false;
   const wanted = (name: string) => {
@@ -72,7 +78,7 @@ export async function* objectDifferences(
   };
 
   for await (const difference of differences(before, after, rangeOf(selector), wanted)) {
-    const place = parseObjectKey(difference.key);
+    const place = parseObjectKey(selector.prefix, difference.key);
     if (!place || isNoise(place, selector, request.allKinds)) continue;
     const was = difference.before && decoder.decode(difference.before);
     const is = difference.after && decoder.decode(difference.after);

@@ -4,8 +4,9 @@ import { BUILT_IN } from '../../kubernetes/built-in.ts';
 import { changedFields, isStatusField, managersOfChange } from '../../kubernetes/field-changes.ts';
 import type { Decoded, Decoder } from '../../kubernetes/object.ts';
 import { type ObjectKey, parseObjectKey } from '../../kubernetes/object-keys.ts';
+import { PrefixSearch } from '../../kubernetes/prefix.ts';
 import {
-  DEFINITIONS_PREFIX,
+  DEFINITIONS,
   definedResource,
   findResource,
   isResourceName,
@@ -15,6 +16,7 @@ import {
   resourcesInCategory,
 } from '../../kubernetes/resources.ts';
 import {
+  type Criteria,
   describeSelector,
   elsewhereHint,
   matchesKey,
@@ -36,7 +38,10 @@ export class ObjectSearch {
   readonly #words: string[];
   readonly #flags: SelectorFlags & { allKinds?: boolean };
   readonly #onlyBuiltIns: boolean;
-  readonly #loose: Selector;
+  readonly #loose: Criteria;
+  readonly #prefixes: PrefixSearch;
+  /** The prefix that this reading assumes. */
+  #prefix: string;
   /** The built-in kinds that the words do not name. */
   readonly #unwantedFolders: Set<string>;
   /** One object for each folder and namespace in which the name was seen. */
@@ -46,6 +51,8 @@ export class ObjectSearch {
   constructor(words: string[], flags: SelectorFlags & { allKinds?: boolean }) {
     this.#words = words;
     this.#flags = flags;
+    this.#prefixes = new PrefixSearch(flags.etcdPrefix);
+    this.#prefix = this.#prefixes.likeliest;
     this.#onlyBuiltIns = namesOnlyBuiltIns(words);
     const { kinds = [], name } = splitWords(words);
     this.#loose = this.#onlyBuiltIns ? parseSelector(words, flags) : { ...parseSelector([], flags), name };
@@ -55,20 +62,31 @@ export class ObjectSearch {
 
   /** `name` is a key as latin1 text. */
   wants(name: string): boolean {
-    const place = parseObjectKey(Buffer.from(name, 'latin1'));
+    this.#prefixes.note(name);
+    const place = parseObjectKey(this.#prefix, Buffer.from(name, 'latin1'));
     if (!place) return false;
     if (!this.#folders.has(place.folder)) this.#folders.set(place.folder, resourceOfKey(place));
     const loose = this.#loose;
     const hasName = loose.name === undefined || loose.name === place.name;
     if (hasName) this.#seen.set(`${place.folder} ${place.namespace}`, place);
     if (this.#onlyBuiltIns) return matchesKey(loose, place) && !isNoise(place, loose, this.#flags.allKinds);
-    if (name.startsWith(DEFINITIONS_PREFIX)) return true;
+    if (place.folder === DEFINITIONS) return true;
     if (this.#unwantedFolders.has(place.folder)) return false;
     return place.namespace === undefined ? hasName : matchesKey(loose, place);
   }
 
+  /** Whether the keys showed another prefix than the assumed one. If so, `wants` is ready to see them again. */
+  startsOver(): boolean {
+    const { likeliest } = this.#prefixes;
+    if (likeliest === this.#prefix) return false;
+    this.#prefix = likeliest;
+    this.#seen.clear();
+    this.#folders.clear();
+    return true;
+  }
+
   #resources(events: Event[]): NamedResource[] {
-    const definitions = events.filter(({ key }) => key.toString().startsWith(DEFINITIONS_PREFIX));
+    const definitions = events.filter(({ key }) => parseObjectKey(this.#prefix, key)?.folder === DEFINITIONS);
     const newestFirst = definitions.toReversed().flatMap(({ stored }) => (stored && definedResource(stored)) ?? []);
     return mergeResources(BUILT_IN, newestFirst, [...this.#folders.values()]);
   }
@@ -80,7 +98,8 @@ export class ObjectSearch {
   }
 
   selector(events: Event[]): Selector {
-    return parseSelector(this.#words, this.#flags, this.#resources(events));
+    const prefix = this.#prefixes.choose();
+    return { ...parseSelector(this.#words, this.#flags, this.#resources(events)), prefix };
   }
 
   /** `advice` is added to the hint. */
@@ -128,7 +147,7 @@ export function objectChanges(events: Event[], selector: Selector, decoder: Deco
   const latest = new Map<string, ObjectChange>();
   const labelled = new Set<string>();
   for (const event of events) {
-    const place = parseObjectKey(event.key);
+    const place = parseObjectKey(selector.prefix, event.key);
     if (!place || !matchesKey(selector, place)) continue;
     const identity = `${event.timeline} ${event.key}`;
     const change = describeChange(event, place, latest.get(identity), decoder);

@@ -3,21 +3,21 @@ import { KitFolder } from '../../archive/kit-folder.ts';
 import { LifeboatError } from '../../core/errors.ts';
 import { loadDecoder } from '../../kubernetes/decoder.ts';
 import { fieldOf } from '../../kubernetes/object.ts';
-import { holdsKubernetes } from '../../kubernetes/values.ts';
+import { holdsKubernetes, PrefixSearch } from '../../kubernetes/prefix.ts';
 import { fittingKits, type KitFit } from '../../model/kit-choice.ts';
 import type { Kit } from '../../model/kit-document.ts';
 import type { Point } from '../../points/point.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
-import { readKeyspace, readKeyValue } from '../../snapshot/keyspace.ts';
+import { type Keyspace, keyName, readKeyspace, readKeyValue } from '../../snapshot/keyspace.ts';
 import type { Store } from '../../store/store.ts';
 import { authoritiesIn } from './kit-facts.ts';
 import { listKits } from './stored-kits.ts';
 
 /** Where a cluster publishes its CA: the controller manager writes the first, and the API server the second. */
-const CA_PLACES = new Map([
-  ['/registry/configmaps/kube-system/kube-root-ca.crt', 'ca.crt'],
-  ['/registry/configmaps/kube-system/extension-apiserver-authentication', 'client-ca-file'],
-]);
+const CA_PLACES = [
+  ['configmaps/kube-system/kube-root-ca.crt', 'ca.crt'],
+  ['configmaps/kube-system/extension-apiserver-authentication', 'client-ca-file'],
+] as const;
 
 const NO_KIT =
   'No recovery kit is stored. A new control-plane host needs the old CAs, service-account key and encryption configuration, which no snapshot holds. If a host still has them, run `lifeboat kit put` there.';
@@ -28,15 +28,27 @@ export interface KitAdvice {
   warnings: string[];
 }
 
-async function clusterAuthorities(bolt: Bolt): Promise<string[]> {
-  const keyspace = await readKeyspace(bolt, { wanted: (name) => CA_PLACES.has(name) });
-  for (const [key, field] of CA_PLACES) {
-    const stored = await readKeyValue(bolt, keyspace.get(key));
+async function authoritiesUnder(prefix: string, bolt: Bolt, keyspace: Keyspace): Promise<string[]> {
+  for (const [path, field] of CA_PLACES) {
+    const stored = await readKeyValue(bolt, keyspace.get(keyName(Buffer.from(prefix + path))));
     const pem = stored && fieldOf((await loadDecoder()).decode(stored).object, 'data', field);
     const authorities = typeof pem === 'string' ? authoritiesIn(pem) : [];
     if (authorities.length) return authorities.map(({ publicKeySha256 }) => publicKeySha256);
   }
   return [];
+}
+
+/** Where several clusters share the etcd, a kit may be of any of them. */
+async function clusterAuthorities(bolt: Bolt): Promise<string[]> {
+  const prefixes = new PrefixSearch();
+  const wanted = (name: string) => {
+    prefixes.note(name);
+    return CA_PLACES.some(([path]) => name.endsWith(path));
+  };
+  const keyspace = await readKeyspace(bolt, { wanted });
+  const authorities: string[] = [];
+  for (const prefix of prefixes.found) authorities.push(...(await authoritiesUnder(prefix, bolt, keyspace)));
+  return authorities;
 }
 
 function describeGaps({ host, kits, lacksAuthority, missingKeys }: KitFit): string[] {

@@ -2,7 +2,8 @@
 
 import { maxOf } from '../../core/order.ts';
 import { formatBytes, GiB } from '../../core/units.ts';
-import { holdsKubernetes, safeRevision } from '../../kubernetes/values.ts';
+import { holdsKubernetes } from '../../kubernetes/prefix.ts';
+import { safeRevision } from '../../kubernetes/values.ts';
 import type { Source } from '../../points/source.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { readExtent } from '../../snapshot/extent.ts';

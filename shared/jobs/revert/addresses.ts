@@ -54,7 +54,7 @@ export function addressChecker(objects: Objects, origin?: Origin): (service: Sto
     const addresses = addressesOf(service);
     if (isEncrypted(service) || (addresses.length && someAreEncrypted)) return CANNOT_CHECK;
     for (const address of addresses) {
-      const other = holders.get(address)?.find((place) => objectKey(place) !== service.key);
+      const other = holders.get(address)?.find((place) => objectKey(service.prefix, place) !== service.key);
       if (!other) continue;
       const taken = `its ${address} now belongs to ${commandName(other)}`;
       if (!origin) return taken;
@@ -85,13 +85,14 @@ export async function writeServices(
   writes: ServiceWrite[],
 ): Promise<ServiceOutcome[]> {
   const outcomes = new Map<ServiceWrite, ServiceOutcome>();
-  const prefix = folderPrefix(SERVICES);
+  const root = writes[0]?.service.prefix ?? '';
+  const prefix = folderPrefix(root, SERVICES);
   let pending = writes;
   let failures = 0;
   while (pending.length && failures < ATTEMPTS) {
     const live = await liveState(connection);
-    const services = await readObjects(live, decoder, holdsAddresses, prefix);
-    const addresses = await readObjects(live, decoder, holdsAddresses, folderPrefix(ADDRESSES));
+    const services = await readObjects(root, live, decoder, holdsAddresses, prefix);
+    const addresses = await readObjects(root, live, decoder, holdsAddresses, folderPrefix(root, ADDRESSES));
     const whyTaken = addressChecker(new Map([...services, ...addresses]));
     for (const write of pending) outcomes.set(write, whyTaken(write.service) ? 'address-taken' : 'conflict');
 

@@ -4,7 +4,7 @@ import { LifeboatError } from '../../core/errors.ts';
 import { shellWord } from '../../core/text.ts';
 import { BUILT_IN } from '../../kubernetes/built-in.ts';
 import { type Decoder, fieldOf, type KubeObject, listAt, type OwnerReference } from '../../kubernetes/object.ts';
-import { type ObjectKey, objectKey, objectName, parseObjectKey, REGISTRY } from '../../kubernetes/object-keys.ts';
+import { type ObjectKey, objectKey, objectName, parseObjectKey } from '../../kubernetes/object-keys.ts';
 import type { KeyValue } from '../../model/changes.ts';
 import type { State } from '../../model/key-range.ts';
 
@@ -12,6 +12,7 @@ export const CRDS = 'apiextensions.k8s.io/customresourcedefinitions';
 export const SERVICES = 'services/specs';
 
 export interface Stored {
+  prefix: string;
   key: string;
   place: ObjectKey;
   kv: KeyValue;
@@ -22,24 +23,25 @@ export interface Stored {
 /** By key. */
 export type Objects = Map<string, Stored>;
 
-export function toStored(kv: KeyValue, decoder: Decoder): Stored | undefined {
-  const place = parseObjectKey(kv.key);
-  return place && { key: kv.key.toString(), place, kv, object: decoder.decode(kv).object };
+export function toStored(prefix: string, kv: KeyValue, decoder: Decoder): Stored | undefined {
+  const place = parseObjectKey(prefix, kv.key);
+  return place && { prefix, key: kv.key.toString(), place, kv, object: decoder.decode(kv).object };
 }
 
 export async function readObjects(
+  prefix: string,
   state: State,
   decoder: Decoder,
   wanted: (place: ObjectKey) => boolean,
-  prefix = REGISTRY,
+  start = prefix,
 ): Promise<Objects> {
   const isWanted = (name: string) => {
-    const place = parseObjectKey(Buffer.from(name, 'latin1'));
+    const place = parseObjectKey(prefix, Buffer.from(name, 'latin1'));
     return place !== undefined && wanted(place);
   };
   const objects: Objects = new Map();
-  for await (const kv of state.read({ key: Buffer.from(prefix), prefix: true }, isWanted)) {
-    const stored = toStored(kv, decoder);
+  for await (const kv of state.read({ key: Buffer.from(start), prefix: true }, isWanted)) {
+    const stored = toStored(prefix, kv, decoder);
     if (stored) objects.set(stored.key, stored);
   }
   return objects;
@@ -49,7 +51,7 @@ export async function readObjects(
 export const commandName = (place: ObjectKey) =>
   shellWord(objectName(place)) + (place.namespace ? ` -n ${shellWord(place.namespace)}` : '');
 
-export const namespaceKey = (name: string) => objectKey({ folder: 'namespaces', name });
+export const namespaceKey = (prefix: string, name: string) => objectKey(prefix, { folder: 'namespaces', name });
 
 export const uidOf = (stored?: Stored) => stored?.object?.metadata.uid;
 
@@ -82,7 +84,7 @@ export function whyMadeAnew(stored: Stored, objects: Objects): string | undefine
   if (place.folder === 'leases') return 'its holder takes a new lease';
   if (place.folder === 'pods' && hasController(stored)) return 'its controller makes new Pods';
   // The endpoints of a Service without a selector were written by hand.
-  const service = objects.get(objectKey({ ...place, folder: SERVICES }));
+  const service = objects.get(objectKey(stored.prefix, { ...place, folder: SERVICES }));
   const isManagedEndpoints = place.folder === 'services/endpoints' && fieldOf(service?.object, 'spec', 'selector');
   const manager = object?.metadata.labels?.['endpointslice.kubernetes.io/managed-by'] ?? '';
   const isManagedSlice = place.folder === 'endpointslices' && SLICE_CONTROLLERS.includes(manager);

@@ -6,6 +6,7 @@ import type { Connection } from '../../etcd/connection.ts';
 import { liveState } from '../../etcd/live-history.ts';
 import { withSurvey } from '../../etcd/survey.ts';
 import type { Decoder } from '../../kubernetes/object.ts';
+import { prefixesOf } from '../../kubernetes/prefix.ts';
 import { nothingSelected, resolveSelector, selectObjects } from '../../kubernetes/selector.ts';
 import { stateOfView } from '../../points/state.ts';
 import { type View, type Viewer, withView } from '../../points/view.ts';
@@ -32,23 +33,29 @@ async function plan(
   view: View,
   { scope, file }: RevertRequest,
   { decoder, deleteExtra }: RevertOptions,
-): Promise<Step[]> {
+): Promise<{ steps: Step[]; prefix?: string }> {
   const origin = { revision: String(view.revision), snapshotId: view.base?.id, file };
   const review = { view, origin, decoder, report };
   if (!('words' in scope)) {
     const steps = await planSteps(connection, view, scope, deleteExtra);
-    if (!touchesObjects(steps)) return steps;
-    return reviewSteps(steps, { ...review, live: await liveState(connection) });
+    const prefix = (await prefixesOf(stateOfView(view))).find((each) => touchesObjects(each, steps));
+    if (!prefix) return { steps };
+    return { steps: await reviewSteps(steps, { ...review, prefix, live: await liveState(connection) }) };
   }
   const then = stateOfView(view);
   const selector = await resolveSelector(scope.words, scope.flags, then);
   const differing = await planSteps(connection, view, selector, deleteExtra);
-  const steps = await reviewSteps(differing, { ...review, live: await liveState(connection), selector });
-  if (steps.length) return steps;
+  const steps = await reviewSteps(differing, {
+    ...review,
+    prefix: selector.prefix,
+    live: await liveState(connection),
+    selector,
+  });
+  if (steps.length) return { steps, prefix: selector.prefix };
   // "Nothing differs" would be true of a mistyped label too.
   const some = await collect(selectObjects(then, selector, decoder), 1);
   if (!some.length) throw await nothingSelected(then, selector);
-  return steps;
+  return { steps };
 }
 
 export async function revert(viewer: Viewer, request: RevertRequest, options: RevertOptions) {
@@ -63,13 +70,14 @@ export async function revert(viewer: Viewer, request: RevertRequest, options: Re
       if (store) await requireOwnCluster(store, clusterId);
       warnOfOtherCluster(viewer.report, base, clusterId);
 
-      const steps = await plan(viewer, connection, view, request, options);
+      const { steps, prefix } = await plan(viewer, connection, view, request, options);
       const result = {
         snapshotId: base?.id ?? null,
         revision: String(view.revision),
         applied: Boolean(store),
         backupId: null as string | null,
         steps,
+        prefix,
       };
       const writes = steps.filter(writesSomething);
       if (!store) return result;

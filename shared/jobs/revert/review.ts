@@ -25,8 +25,8 @@ import {
 import type { Origin } from './remedies.ts';
 import { type Step, writesSomething } from './steps.ts';
 
-export const touchesObjects = (steps: Step[]) =>
-  steps.some((step) => writesSomething(step) && parseObjectKey(step.key));
+export const touchesObjects = (prefix: string, steps: Step[]) =>
+  steps.some((step) => writesSomething(step) && parseObjectKey(prefix, step.key));
 
 function whyLeftOut(stored: Stored, objects: Objects, selector: Selector): string | undefined {
   if (selector.name !== undefined) return undefined;
@@ -53,8 +53,8 @@ function warnOfDoomed(report: Reporter, written: Stored[], now: Objects, after: 
   const isAlive = (stored?: Stored) => stored !== undefined && !isTerminating(stored);
   const lacksOwner = (stored: Stored) =>
     ownersOf(stored).length > 0 && !ownersOf(stored).some((owner) => isAlive(findOwner(owner, stored)));
-  const lacksNamespace = ({ place }: Stored) =>
-    place.namespace !== undefined && !isAlive(after.get(namespaceKey(place.namespace)));
+  const lacksNamespace = ({ prefix, place }: Stored) =>
+    place.namespace !== undefined && !isAlive(after.get(namespaceKey(prefix, place.namespace)));
 
   const doubts: [(stored: Stored) => boolean, string][] = [
     [isTerminating, 'being deleted at that point, and Kubernetes will finish that'],
@@ -73,6 +73,7 @@ function warnOfDoomed(report: Reporter, written: Stored[], now: Objects, after: 
 }
 
 interface Review {
+  prefix: string;
   view: View;
   origin: Origin;
   live: State;
@@ -82,12 +83,18 @@ interface Review {
 }
 
 export async function reviewSteps(all: Step[], review: Review): Promise<Step[]> {
-  const { view, origin, live, decoder, report, selector } = review;
+  const { prefix, view, origin, live, decoder, report, selector } = review;
   const keys = new Set(all.filter((step) => selector || writesSomething(step)).map(({ key }) => key.toString()));
-  const isStep = (place: ObjectKey) => keys.has(objectKey(place));
-  const then = await readObjects(stateOfView(view), decoder, (place) => isStep(place) || place.folder === SERVICES);
+  const isStep = (place: ObjectKey) => keys.has(objectKey(prefix, place));
+  const then = await readObjects(
+    prefix,
+    stateOfView(view),
+    decoder,
+    (place) => isStep(place) || place.folder === SERVICES,
+  );
   const ownerNames = new Set([...then.values()].flatMap(ownersOf).map(({ name }) => name));
   const now = await readObjects(
+    prefix,
     live,
     decoder,
     (place) => isStep(place) || holdsAddresses(place) || place.folder === 'namespaces' || ownerNames.has(place.name),

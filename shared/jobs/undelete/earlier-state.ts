@@ -53,7 +53,7 @@ export function warnOfOlderSnapshot({ report }: Viewer, { time }: ViewRequest, {
 }
 
 export function withStateBeforeDeletion<T>(
-  lookup: { viewer: Viewer; connection: Connection; decoder: Decoder; key: string },
+  lookup: { viewer: Viewer; connection: Connection; decoder: Decoder; key: string; prefix: string },
   use: (earlier: Earlier) => Promise<T>,
 ): Promise<T> {
   return withLastAlive(lookup, ({ exact, asOf, ...earlier }) => {

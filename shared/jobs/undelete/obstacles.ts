@@ -26,9 +26,9 @@ export const stillTerminating = (stored: Stored) =>
   `${commandName(stored.place)} is still terminating. Wait until it is gone, and run this again; if it is stuck, look at its finalizers`;
 
 /** `after` is the cluster with what the plan has brought back so far. */
-export function namespaceObstacle({ place }: Stored, after: Objects, { chosen }: Points): string | undefined {
+export function namespaceObstacle({ prefix, place }: Stored, after: Objects, { chosen }: Points): string | undefined {
   if (!place.namespace) return undefined;
-  const namespace = after.get(namespaceKey(place.namespace));
+  const namespace = after.get(namespaceKey(prefix, place.namespace));
   if (!namespace) {
     const name = commandName({ folder: 'namespaces', group: '', plural: 'namespaces', name: place.namespace });
     return `its namespace is gone. Run ${undeleteCommand(name, chosen)} first`;
@@ -36,7 +36,8 @@ export function namespaceObstacle({ place }: Stored, after: Objects, { chosen }:
   return isTerminating(namespace) ? stillTerminating(namespace) : undefined;
 }
 
-export const definitionKey = ({ place }: Stored) => objectKey({ folder: CRDS, name: `${place.plural}.${place.group}` });
+export const definitionKey = ({ prefix, place }: Stored) =>
+  objectKey(prefix, { folder: CRDS, name: `${place.plural}.${place.group}` });
 
 export function definitionObstacle(
   stored: Stored,
@@ -69,7 +70,7 @@ function volumeOf({ place, object }: Stored): Stored['place'] | undefined {
 export function volumeObstacle(claim: Stored, after: Objects, { chosen }: Points): string | undefined {
   const place = volumeOf(claim);
   if (!place) return undefined;
-  const volume = after.get(objectKey(place));
+  const volume = after.get(objectKey(claim.prefix, place));
   if (!volume || isTerminating(volume))
     return `its volume ${place.name} was deleted, so the claim would be Lost. If the disk still exists, run ${undeleteCommand(commandName(place), chosen)} first; if not, make a new claim and restore its data`;
 
@@ -112,7 +113,7 @@ export function caveat(stored: Stored, after: Objects): string | undefined {
   if (folder === 'persistentvolumes' && isReclaimedByDeleting(stored))
     return 'its reclaim policy is Delete, so it is deleted again unless its claim exists';
   const volume = volumeOf(stored);
-  if (volume && isReclaimedByDeleting(after.get(objectKey(volume))))
+  if (volume && isReclaimedByDeleting(after.get(objectKey(stored.prefix, volume))))
     return `the reclaim policy of its volume ${volume.name} is Delete, so check that the data is still there`;
   return undefined;
 }

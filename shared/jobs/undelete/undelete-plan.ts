@@ -73,7 +73,8 @@ function isInside(stored: Stored, target: Stored): boolean {
   if (target.place.folder === 'namespaces') return stored.place.namespace === target.place.name;
   if (target.place.folder === CRDS) return definitionKey(stored) === target.key;
   return (
-    stored.place.folder === 'services/endpoints' && objectKey({ ...stored.place, folder: SERVICES }) === target.key
+    stored.place.folder === 'services/endpoints' &&
+    objectKey(stored.prefix, { ...stored.place, folder: SERVICES }) === target.key
   );
 }
 

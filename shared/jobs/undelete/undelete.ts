@@ -5,6 +5,7 @@ import { liveState } from '../../etcd/live-history.ts';
 import { withSurvey } from '../../etcd/survey.ts';
 import type { Decoder } from '../../kubernetes/object.ts';
 import { type ObjectKey, objectKey } from '../../kubernetes/object-keys.ts';
+import { PrefixSearch } from '../../kubernetes/prefix.ts';
 import { isResourceName, knownResources, type NamedResource, resourceOfKey } from '../../kubernetes/resources.ts';
 import { namesOnlyBuiltIns, parseSelector } from '../../kubernetes/selector.ts';
 import type { Viewer, ViewRequest } from '../../points/view.ts';
@@ -31,6 +32,7 @@ export interface UndeleteRequest extends ViewRequest {
   /** Such as `deployment/web`. */
   object: string;
   namespace?: string;
+  etcdPrefix?: string;
   /** `time` as it was written, since "10m ago" is another time at each run. */
   timeText?: string;
 }
@@ -55,12 +57,12 @@ const pointDigest = ({ id, file, revision, timeText, timeline }: UndeleteRequest
 
 /** The resources that the object's kind may be one of. A kind whose CRD is gone is looked up in the past. */
 async function resourcesFor(lookup: Lookup, request: UndeleteRequest): Promise<NamedResource[] | undefined> {
-  const { viewer, connection } = lookup;
+  const { viewer, connection, prefix } = lookup;
   const { object, namespace } = request;
   if (namesOnlyBuiltIns([object])) return undefined;
   const known = namesPoint(request)
-    ? await withNamedPoint(viewer, connection, request, ({ state }) => knownResources(state))
-    : await knownResources(await liveState(connection));
+    ? await withNamedPoint(viewer, connection, request, ({ state }) => knownResources(prefix, state))
+    : await knownResources(prefix, await liveState(connection));
   const [kind = '', name = ''] = object.split('/');
   if (isResourceName(kind, known)) return known;
 
@@ -92,11 +94,11 @@ function isRelevant(target: ObjectKey, place: ObjectKey): boolean {
 }
 
 /** Reads every value at once, since etcd may compact the state away during the backup. */
-async function readEarlier({ state, ...origin }: Earlier, place: ObjectKey, decoder: Decoder) {
-  const then = await readObjects(state, decoder, (other) => isRelevant(place, other));
-  const target = then.get(objectKey(place));
+async function readEarlier(prefix: string, { state, ...origin }: Earlier, place: ObjectKey, decoder: Decoder) {
+  const then = await readObjects(prefix, state, decoder, (other) => isRelevant(place, other));
+  const target = then.get(objectKey(prefix, place));
   if (!target) throw notThereThen(commandName(place), state.revision);
-  const doomed = [target, then.get(namespaceKey(place.namespace ?? ''))].find(isTerminating);
+  const doomed = [target, then.get(namespaceKey(prefix, place.namespace ?? ''))].find(isTerminating);
   if (doomed)
     throw usage(
       `At revision ${state.revision}, ${commandName(doomed.place)} was already being deleted, so that state is incomplete and would be deleted again.`,
@@ -107,19 +109,22 @@ async function readEarlier({ state, ...origin }: Earlier, place: ObjectKey, deco
 
 async function makePlan(viewer: Viewer, live: Live, request: UndeleteRequest, store?: Store) {
   const { connection, decoder } = live;
-  const place = await findPlace({ viewer, connection }, request);
-  const key = objectKey(place);
+  const prefixes = new PrefixSearch(request.etcdPrefix);
+  await prefixes.look(await liveState(connection));
+  const prefix = prefixes.found.length ? prefixes.choose() : prefixes.likeliest;
+  const place = await findPlace({ viewer, connection, prefix }, request);
+  const key = objectKey(prefix, place);
   const readNow = async (wanted: (other: ObjectKey) => boolean) =>
-    readObjects(await liveState(connection), decoder, wanted);
+    readObjects(prefix, await liveState(connection), decoder, wanted);
 
-  const existing = (await readNow((other) => objectKey(other) === key)).get(key);
+  const existing = (await readNow((other) => objectKey(prefix, other) === key)).get(key);
   const unfinished = store && (await readUnfinished(store, key, existing));
-  const read = (earlier: Earlier) => readEarlier(earlier, place, decoder);
+  const read = (earlier: Earlier) => readEarlier(prefix, earlier, place, decoder);
   const isSameCommand = unfinished?.snapshotId && unfinished.request === pointDigest(request);
   let earlier = isSameCommand ? await withUnfinishedPoint(viewer, connection, unfinished, read) : undefined;
   earlier ??= namesPoint(request)
     ? await withNamedPoint(viewer, connection, request, read)
-    : await withStateBeforeDeletion({ viewer, connection, decoder, key }, read);
+    : await withStateBeforeDeletion({ viewer, connection, decoder, key, prefix }, read);
 
   warnOfOlderSnapshot(viewer, request, earlier);
 

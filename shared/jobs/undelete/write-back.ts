@@ -34,7 +34,8 @@ export interface Live extends Context {
 
 async function readAgain({ connection, decoder }: Live, items: Item[]): Promise<Objects> {
   const keys = new Set(items.map(({ stored }) => stored.key));
-  return readObjects(await liveState(connection), decoder, (place) => keys.has(objectKey(place)));
+  const prefix = items[0]?.stored.prefix ?? '';
+  return readObjects(prefix, await liveState(connection), decoder, (place) => keys.has(objectKey(prefix, place)));
 }
 
 async function create({ connection, decoder }: Live, items: Item[]): Promise<void> {

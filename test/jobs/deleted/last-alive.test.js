@@ -43,7 +43,9 @@ async function setUp(config) {
     return { ...rest, revision: Number(state.revision), base: base?.id, keys };
   }
   const lastAlive = (path, use = describe, live = cluster) =>
-    connected(live, (connection) => withLastAlive({ viewer, connection, decoder, key: `/registry/${path}` }, use));
+    connected(live, (connection) =>
+      withLastAlive({ viewer, connection, decoder, prefix: '/registry/', key: `/registry/${path}` }, use),
+    );
   return { cluster, world, viewer, api: registry(cluster), lastAlive, warnings, downloads };
 }
 
@@ -138,7 +140,9 @@ test('with the journal off, a later snapshot gives it exactly, and an earlier on
   const { createdAt, revision } = await world.cli.json('show', earlier.id);
   const shop = await lastAlive('namespaces/shop');
   expect(shop).toMatchObject({ from: 'snapshot', exact: false, revision: Number(revision), asOf: createdAt });
-  const known = await connected(cluster, (connection) => resourcesKnowing({ viewer, connection }, 'wd'));
+  const known = await connected(cluster, (connection) =>
+    resourcesKnowing({ viewer, connection, prefix: '/registry/' }, 'wd'),
+  );
   expect(findResource('wd', known).folder).toBe('example.com/widgets');
 });
 

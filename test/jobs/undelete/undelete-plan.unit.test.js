@@ -14,7 +14,7 @@ function state(objects, createRevision) {
   const all = Object.entries(objects).map(([path, { encrypted, lease = 0n, ...rest }]) => {
     const object = { apiVersion: 'example.com/v1', ...rest, metadata: { uid: path, ...rest.metadata } };
     const value = Buffer.from(encrypted ? `k8s:enc:aescbc:v1:key:${encrypted}` : JSON.stringify(object));
-    return toStored({ key: Buffer.from(`/registry/${path}`), value, lease, createRevision }, decoder);
+    return toStored('/registry/', { key: Buffer.from(`/registry/${path}`), value, lease, createRevision }, decoder);
   });
   return new Map(all.map((stored) => [stored.key, stored]));
 }

@@ -1,0 +1,136 @@
+// Where Kubernetes' keys begin. That is the API server's --etcd-prefix, which only the keys themselves tell.
+import { posix } from 'node:path';
+import { LifeboatError, usage } from '../core/errors.ts';
+import { shellWord, someOf } from '../core/text.ts';
+import type { KeyRange, State } from '../model/key-range.ts';
+import type { Bolt } from '../snapshot/bolt.ts';
+import { eachRecord, keyBytes } from '../snapshot/keyspace.ts';
+import { BUILT_IN } from './built-in.ts';
+import { parseObjectKey } from './object-keys.ts';
+
+const DEFAULT_PREFIX = '/registry/';
+export const OPENSHIFT_PREFIX = '/kubernetes.io/';
+/** Every API server makes this namespace, and refuses to delete it. */
+const MARKER = '/namespaces/kube-system';
+const MAX_PREFIXES_SHOWN = 20;
+
+const LOOK_AT_KEYS =
+  "Check that this is the right cluster. `lifeboat keys --summary` shows what a backup holds, and --etcd-prefix takes the API server's own setting.";
+
+const BUILT_IN_FOLDERS = new Set(BUILT_IN.map(({ folder }) => folder));
+
+export const keysUnder = (prefix: string): KeyRange => ({ key: Buffer.from(prefix), prefix: true });
+
+/** The API server puts a slash before any prefix. */
+export const ANY_PREFIX = keysUnder('/');
+
+const isMarker = (name: string) => name.endsWith(MARKER) && name.startsWith('/');
+
+/** Everything lies under "/", so that prefix hides no other. */
+const liesInside = (inner: string, outer: string) => outer !== '/' && inner !== outer && inner.startsWith(outer);
+
+/** Gathers what keys tell of the prefixes, from any number of states and changes. */
+export class PrefixSearch {
+  readonly #chosen?: string;
+  readonly #marked = new Set<string>();
+  #chosenHasObject = false;
+  #defaultHasObject = false;
+  #defaultHasBuiltIn = false;
+
+  /** `chosen` is --etcd-prefix, as kube-apiserver takes it. */
+  constructor(chosen?: string) {
+    this.#chosen = chosen ? posix.join('/', chosen, '/') : undefined;
+  }
+
+  /** `name` is a key as latin1 text. */
+  note(name: string): void {
+    if (isMarker(name)) this.#marked.add(`${keyBytes(name.slice(0, -MARKER.length))}/`);
+    if (this.#chosen) this.#chosenHasObject ||= parseObjectKey(this.#chosen, keyBytes(name)) !== undefined;
+    const place = this.#defaultHasBuiltIn ? undefined : parseObjectKey(DEFAULT_PREFIX, name);
+    if (!place) return;
+    this.#defaultHasObject = true;
+    this.#defaultHasBuiltIn = BUILT_IN_FOLDERS.has(place.folder);
+  }
+
+  /** It reads no value, and does not list the keys under a usual prefix, which are nearly all that there are. */
+  async look(state: State): Promise<void> {
+    const note = (name: string) => {
+      this.note(name);
+      return false;
+    };
+    for (const prefix of this.#chosen ? [this.#chosen] : [DEFAULT_PREFIX, OPENSHIFT_PREFIX]) {
+      for await (const _ of state.read({ key: Buffer.from(prefix + MARKER.slice(1)), prefix: false }, note));
+      if (!this.#marked.has(prefix)) continue;
+      if (!this.#chosen) for await (const _ of state.read(ANY_PREFIX, note, keysUnder(prefix)));
+      return;
+    }
+    for await (const _ of state.read(ANY_PREFIX, note));
+  }
+
+  /** In order. */
+  get found(): string[] {
+    const all = new Set(this.#marked);
+    // A part of a cluster's data may lack kube-system.
+    if (this.#defaultHasBuiltIn || (this.#defaultHasObject && !all.size)) all.add(DEFAULT_PREFIX);
+    // An object's key can end like the marker, as that of a ConfigMap "kube-system" in a namespace "namespaces" does.
+    const prefixes = [...all];
+    return prefixes.filter((inner) => !prefixes.some((outer) => liesInside(inner, outer))).sort();
+  }
+
+  /** For a reader that must start before it has seen every key. It reads again if this changes. */
+  get likeliest(): string {
+    const [only = DEFAULT_PREFIX, another] = this.found;
+    return this.#chosen ?? (another ? DEFAULT_PREFIX : only);
+  }
+
+  /** The one prefix that is meant. It throws if there is none, or if there are several and none was chosen. */
+  choose(): string {
+    const { found } = this;
+    const chosen = this.#chosen;
+    const [only, another] = found;
+    const list = someOf(found.map(shellWord), MAX_PREFIXES_SHOWN);
+    if (chosen) {
+      // Read from too far up or down, another prefix's keys still look like objects.
+      const overlaps = found.some(
+        (other) => other !== chosen && (other.startsWith(chosen) || liesInside(chosen, other)),
+      );
+      if (this.#marked.has(chosen) || (this.#chosenHasObject && !overlaps)) return chosen;
+      const hint = only ? `There are some under ${list}. Give that to --etcd-prefix.` : LOOK_AT_KEYS;
+      throw new LifeboatError('not-found', `There are no Kubernetes objects under the prefix ${chosen}.`, hint);
+    }
+    if (another)
+      throw usage(
+        `This etcd holds ${found.length} Kubernetes clusters, under ${list}.`,
+        'Choose one with --etcd-prefix.',
+      );
+    if (only) return only;
+    throw new LifeboatError(
+      'not-found',
+      `No Kubernetes data was found: no object lies under ${DEFAULT_PREFIX}, and no key ends in ${MARKER}.`,
+      LOOK_AT_KEYS,
+    );
+  }
+}
+
+/** The prefix of each Kubernetes cluster in a state, with a slash at both ends. */
+export async function prefixesOf(state: State): Promise<string[]> {
+  const search = new PrefixSearch();
+  await search.look(state);
+  return search.found;
+}
+
+/** The prefix that a command means, with a slash at both ends. `chosen` is --etcd-prefix. */
+export async function findPrefix(state: State, chosen?: string): Promise<string> {
+  const search = new PrefixSearch(chosen);
+  await search.look(state);
+  return search.choose();
+}
+
+export async function holdsKubernetes(bolt: Bolt): Promise<boolean> {
+  let found = false;
+  await eachRecord(bolt, (name) => {
+    found = name.startsWith(DEFAULT_PREFIX) || isMarker(name);
+    return !found;
+  });
+  return found;
+}
