@@ -1,4 +1,5 @@
 // Answers "what was deleted, and when?".
+import { hasCode, LifeboatError } from '../../core/errors.ts';
 import { plural, shellWord } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
 import { BUILT_IN } from '../../kubernetes/built-in.ts';
@@ -113,13 +114,24 @@ function groupDeletions(ledger: Ledger, cascades: Cascades, isSelected: (deletio
   return groups;
 }
 
+/** A wiped cluster has no prefix, and its objects are in the history that was not read. */
+function choosePrefix(prefixes: PrefixSearch, { blindSpots }: Coverage): string {
+  try {
+    return prefixes.choose();
+  } catch (error) {
+    const reset = blindSpots.find(({ reason }) => reason === 'reset');
+    if (!reset || !hasCode(error, 'not-found')) throw error;
+    throw new LifeboatError(error.code, error.message, reset.message);
+  }
+}
+
 /** A history that starts before Kubernetes did shows its prefix only on the way, and may have to be read again. */
 async function readLedger(sources: Sources, decoder: Decoder, labels: Requirement[], request: DeletedRequest) {
   const prefixes = new PrefixSearch(request.etcdPrefix);
   while (true) {
     const ledger = new Ledger(prefixes, decoder, labels, ignoredFolders(request));
     const coverage = await sweepHistory(ledger, sources, request, request.since);
-    if (ledger.prefix === prefixes.choose()) return { ledger, coverage };
+    if (ledger.prefix === choosePrefix(prefixes, coverage)) return { ledger, coverage };
   }
 }
 

@@ -113,6 +113,6 @@ test('with the journal off, it compares snapshots, reads inside them, and says w
     { command: `lifeboat undelete configmap/inside -n default --file ${file} --revision ${removed - 1}` },
   ]);
 
-  const wiped = await cli.json('deleted', '--endpoints', (await etcd()).endpoints);
-  expect([objectsIn(wiped), reasonsIn(wiped)]).toEqual([[], ['reset']]);
+  const wiped = await cli.error('deleted', '--endpoints', (await etcd()).endpoints);
+  expect(wiped).toMatchObject({ exit: 4, hint: expect.stringContaining(`--timeline ${later.timeline}`) });
 });
