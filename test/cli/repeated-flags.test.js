@@ -3,7 +3,7 @@ import { Command } from 'commander';
 import { expect, test } from 'vitest';
 import { awsEnv } from '../../local/aws.ts';
 import { tempDir } from '../../local/processes.ts';
-import { commandLine, servers } from '../support/world.js';
+import { commandLine, scratch, servers } from '../support/world.js';
 
 const REPEATABLE = ['--recipient', '--identity'];
 const PAIRS = [
@@ -34,7 +34,12 @@ function accepts(option, value) {
   }
 }
 
-const valuesFor = (option) => option.argChoices?.slice(0, 2) ?? PAIRS.find(([value]) => accepts(option, value));
+function valuesFor(option) {
+  // The refusal itself is written to this file.
+  if (option.long === '--termination-log') return [scratch('one'), scratch('two')];
+  return option.argChoices?.slice(0, 2) ?? PAIRS.find(([value]) => accepts(option, value));
+}
+
 const cli = () => commandLine({ ...awsEnv(servers), ETCDCTL_ENDPOINTS: '127.0.0.1:1' });
 
 test.each(commands)('%s refuses two values for any flag, and shows neither', async (name, command) => {
