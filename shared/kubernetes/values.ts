@@ -4,16 +4,6 @@ import { maxOf } from '../core/order.ts';
 import type { Bolt } from '../snapshot/bolt.ts';
 import { eachRecord } from '../snapshot/keyspace.ts';
 import { decodeFields, isTombstone } from '../snapshot/records.ts';
-import { REGISTRY } from './object-keys.ts';
-
-export async function holdsKubernetes(bolt: Bolt): Promise<boolean> {
-  let found = false;
-  await eachRecord(bolt, (name) => {
-    found = name.startsWith(REGISTRY);
-    return !found;
-  });
-  return found;
-}
 
 /** A colon ends the key's name, unless it is part of a time of day: k3s names its keys after one. */
 const ENCRYPTION_PREFIX = /^k8s:enc:(\w+:v\d+:(?:[^:\p{Cc}\ufffd]|(?<=\d\d):(?=\d\d[:Z+-]))+):/u;
