@@ -4,6 +4,7 @@ import { formatBytes } from '../shared/core/units.ts';
 import type { Event } from '../shared/jobs/inspect/key-history.ts';
 import type { ObjectChange } from '../shared/jobs/inspect/object-history.ts';
 import { isStatusField } from '../shared/kubernetes/field-changes.ts';
+import { LAST_APPLIED } from '../shared/kubernetes/object.ts';
 import { objectName } from '../shared/kubernetes/object-keys.ts';
 import { bytesJson, escaped, kindText } from './key-views.ts';
 import { table } from './terminal.ts';
@@ -45,11 +46,10 @@ export const changeJson = ({ event, place, fields, managers, missedChanges }: Ob
 });
 
 const MAX_FIELDS_SHOWN = 6;
-const LAST_APPLIED = 'metadata.annotations["kubectl.kubernetes.io/last-applied-configuration"]';
 
 /** The fields that somebody chose come first. `-w json` has them all. */
 export function fieldsText(fields: string[]): string {
-  const isSideEffect = (field: string) => field === LAST_APPLIED || isStatusField(field);
+  const isSideEffect = (field: string) => field.includes(LAST_APPLIED) || isStatusField(field);
   const chosen = fields.filter((field) => !isSideEffect(field));
   const shown = (chosen.length ? chosen : fields).slice(0, MAX_FIELDS_SHOWN);
   const more = fields.length - shown.length;

@@ -3,7 +3,6 @@
 import type { Command } from 'commander';
 import { usage } from '../shared/core/errors.ts';
 import { loadDecoder } from '../shared/kubernetes/decoder.ts';
-import type { Decoder } from '../shared/kubernetes/object.ts';
 import type { SelectorFlags } from '../shared/kubernetes/selector.ts';
 
 export interface ObjectFlags extends SelectorFlags {
@@ -62,10 +61,11 @@ export function showSecretsOption(command: Command): void {
 export const selectsObjects = ({ namespace, allNamespaces, selector }: SelectorFlags) =>
   namespace !== undefined || allNamespaces === true || selector !== undefined;
 
-export function decoderFor(flags: ObjectFlags): Promise<Decoder> {
-  const encryptionConfig = flags.encryptionConfig ?? (process.env.LIFEBOAT_ENCRYPTION_CONFIG || undefined);
-  return loadDecoder({ encryptionConfig });
-}
+export const decoderOptions = (flags: ObjectFlags) => ({
+  encryptionConfig: flags.encryptionConfig ?? (process.env.LIFEBOAT_ENCRYPTION_CONFIG || undefined),
+});
+
+export const decoderFor = (flags: ObjectFlags) => loadDecoder(decoderOptions(flags));
 
 /** Looser than an id's own pattern, so that a mistyped id is reported as an id. */
 const LOOKS_LIKE_ID = /^(latest$|\d{8}T)/;

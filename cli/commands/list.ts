@@ -7,7 +7,8 @@ import { ago, table } from '../terminal.ts';
 
 function rowOf(manifest: Listed) {
   const { id, createdAt, revision, liveKeys, size, timeline, grade, imported, encryption, flags = [] } = manifest;
-  const state = [grade, encryption && 'encrypted', imported && 'imported', ...flags].filter(Boolean);
+  const safety = manifest.beforeRevertTo && 'safety backup';
+  const state = [grade, safety, encryption && 'encrypted', imported && 'imported', ...flags].filter(Boolean);
   return [id, ago(createdAt), revision, liveKeys, formatBytes(size), timeline, state.join(', ')];
 }
 

@@ -1,37 +1,43 @@
-import { LifeboatError, usage } from '../../shared/core/errors.ts';
+import { usage } from '../../shared/core/errors.ts';
 import { plural, printable } from '../../shared/core/text.ts';
-import { backupOptions } from '../../shared/jobs/backup/backup.ts';
-import type { RevertRequest } from '../../shared/jobs/revert/aim.ts';
-import { commandName } from '../../shared/jobs/revert/objects.ts';
-import { pointWords } from '../../shared/jobs/revert/remedies.ts';
-import { revert } from '../../shared/jobs/revert/revert.ts';
-import { TAKE_A_BACKUP } from '../../shared/jobs/revert/safety.ts';
-import type { Step } from '../../shared/jobs/revert/steps.ts';
-import { parseObjectKey } from '../../shared/kubernetes/object-keys.ts';
+import { commandName } from '../../shared/jobs/undo/objects.ts';
+import type { Step } from '../../shared/jobs/undo/plan-steps.ts';
+import { type RevertRequest, revert } from '../../shared/jobs/undo/revert.ts';
+import type { UndoResult } from '../../shared/jobs/undo/undo.ts';
 import { define } from '../command.ts';
-import { type KeyFlags, toRange, viewerOf, viewOptions } from '../key-options.ts';
+import { fieldsText } from '../history-views.ts';
+import { type KeyFlags, toRange, viewOptions } from '../key-options.ts';
 import { bytesJson, escaped } from '../key-views.ts';
-import { decoderFor, encryptionOption, type ObjectFlags, selectorOptions, selectsObjects } from '../object-options.ts';
+import { encryptionOption, selectorOptions, selectsObjects } from '../object-options.ts';
 import { etcdOptions, ID_ARGUMENT, recipientOptions } from '../options.ts';
+import { backupsText, noteOf, runUndo, stepJson, type UndoFlags, undoOptions } from '../undo-command.ts';
 
-const NOTES: Record<string, string> = {
-  keep: 'it did not exist then; --delete-extra removes it',
-  skip: 'its lease has ended',
-  conflict: 'NOT WRITTEN: someone changed it meanwhile',
-  'address-taken': 'NOT WRITTEN: another Service took its address meanwhile',
-  'too-large': "NOT WRITTEN: above etcd's request limit",
-  'lease-ended': 'not written: its lease has ended',
-};
-
-function toLine(step: Step, prefix?: string): string {
-  const note = step.note ?? NOTES[step.outcome ?? step.action];
-  const place = prefix && parseObjectKey(prefix, step.key);
-  const name = place ? printable(commandName(place)) : escaped(step.key);
-  return `${step.action.padEnd(6)} ${name}${note ? `  (${printable(note)})` : ''}`;
+function toLines(step: Step, asObject: boolean): string[] {
+  const { action, outcome = 'written', stored, key, fields, edits = [] } = step;
+  const name = stored && asObject ? printable(commandName(stored.place)) : escaped(key);
+  const changes = action === 'update' && fields ? `: ${fieldsText(fields)}` : '';
+  const note = [outcome !== 'written' && 'FAILED', noteOf(step)].filter(Boolean).join(': ');
+  const lost = (action === 'update' ? edits : []).map(({ manager, time, fields }) => {
+    const edit = manager ? `the edit by ${manager}${time ? ` at ${time}` : ''}` : 'an edit of unknown origin';
+    return printable(`         undoes ${edit}: ${fieldsText(fields)}`);
+  });
+  return [`${action.padEnd(6)} ${name}${printable(changes + (note ? `  (${note})` : ''))}`, ...lost];
 }
 
-const isRefused = ({ action, outcome = 'written' }: Step) =>
-  action === 'blocked' || (outcome !== 'written' && outcome !== 'lease-ended');
+function summaryOf(result: UndoResult): string[] {
+  const { steps, applied, revision } = result;
+  if (!steps.length && !result.repairedId) return [`Nothing differs from revision ${revision}.`];
+  if (!applied) return [`Nothing was changed. Add --apply to put these back as of revision ${revision}.`];
+  const written = steps.filter(({ outcome }) => outcome === 'written');
+  return [`Wrote ${plural(written.length, 'key')} as of revision ${revision}.`, ...backupsText(result)];
+}
+
+const toJson = (step: Step) => ({
+  ...bytesJson('key', step.key),
+  ...stepJson(step),
+  fields: step.fields,
+  edits: step.edits,
+});
 
 /** No kind starts with a digit, and every id does. */
 const isId = (word: string) => word === 'latest' || /^\d/.test(word);
@@ -56,17 +62,15 @@ function readArguments(flags: Flags, first?: string, second?: string): Pick<Reve
   };
 }
 
-interface Flags extends KeyFlags, ObjectFlags {
+interface Flags extends Omit<KeyFlags, 'prefix'>, UndoFlags {
   prefix?: string;
   onlyKey?: string;
-  timeText?: string;
   deleteExtra?: boolean;
-  apply?: boolean;
 }
 
 export default define<Flags>({
   description:
-    'Show the writes that would put keys or Kubernetes objects in the live cluster back as they were. With --apply, take a safety backup and then make those writes. The safety backup still contains the mistake, so a later revert goes to it only if you give its id. A key that someone changes meanwhile is reported, and is not overwritten.',
+    'Show the writes that would put keys or Kubernetes objects in the live cluster back as they were. With --apply, take a safety backup, make those writes, and store the repaired state. A live object keeps its UID, its status, and all else that the cluster has decided for it. A key that someone changes meanwhile is reported, and is not overwritten.',
   examples: [
     'revert deployment/web -n shop --time "10m ago"',
     'revert --prefix /registry/configmaps/shop/ --revision 81233',
@@ -81,11 +85,8 @@ export default define<Flags>({
         '--only-key <key>',
         "put back this one key. You can also write --key, unless you give --cert: then --key is the certificate's private key",
       )
-      .option('--delete-extra', 'also remove keys that did not exist then')
-      .option('--apply', 'write to the cluster; without this, nothing is changed')
-      .option('--skip-hash-check', 'with --file, accept a copy of the file member/snap/db, which has no checksum')
-      .on('option:time', (text) => command.setOptionValue('timeText', text)),
-  shared: [selectorOptions, encryptionOption, viewOptions, recipientOptions, etcdOptions],
+      .option('--delete-extra', 'also remove keys that did not exist then'),
+  shared: [undoOptions, selectorOptions, encryptionOption, viewOptions, recipientOptions, etcdOptions],
   prepare(flags) {
     // --key is also etcdctl's private key, which comes only with a certificate.
     if (flags.key && !flags.cert && !flags.prefix && !flags.onlyKey)
@@ -93,61 +94,21 @@ export default define<Flags>({
     return flags;
   },
   async run(cli, flags, first, second) {
-    const { deleteExtra, apply, skipHashCheck = false } = flags;
     const { scope, id } = readArguments(flags, first, second);
-    const decoder = await decoderFor(flags);
-    const needsStore = apply || (!flags.file && cli.way !== 'url');
-    const store = needsStore ? await cli.store() : undefined;
-    const { steps, prefix, ...result } = await revert(
-      viewerOf(cli, { apply }),
-      { ...flags, id, scope, skipHashCheck },
-      { decoder, deleteExtra, backup: backupOptions(await cli.deployed()), apply, store },
+    const { deleteExtra, revision } = flags;
+    const { steps } = await runUndo(
+      cli,
+      flags,
+      (viewer, request, options) => revert(viewer, { ...request, id, scope, deleteExtra }, options),
+      {
+        json: (steps) => ({ changes: steps.map(toJson) }),
+        text: (result) =>
+          [...result.steps.flatMap((step) => toLines(step, 'words' in scope)), ...summaryOf(result)].join('\n'),
+      },
     );
-
-    const changes = steps.map(({ key, action, outcome = null, note }) => ({
-      ...bytesJson('key', key),
-      action,
-      outcome,
-      note,
-    }));
-    const lines = steps.map((step) => toLine(step, prefix));
-    const written = plural(steps.filter(({ outcome }) => outcome === 'written').length, 'key');
-    const safetyNote = result.backupId
-      ? ` The state before is in snapshot ${result.backupId}, which is the newest until the next backup.`
-      : '';
-    const summary = apply
-      ? `Wrote ${written} as of revision ${result.revision}.${safetyNote}`
-      : `Nothing was changed. Add --apply to put these back as of revision ${result.revision}.`;
-    await cli.print({ ...result, changes }, () =>
-      [...lines, steps.length ? summary : `Nothing differs from revision ${result.revision}.`].join('\n'),
-    );
-
-    const { report } = cli.context;
-    if (result.backupId) report.info(TAKE_A_BACKUP);
-    if (!steps.length && flags.revision !== undefined && flags.revision > 1n)
-      report.info(
-        `That state includes the change made at revision ${flags.revision}. To undo that change, give --revision ${flags.revision - 1n}.`,
-      );
-    if (!apply) return;
-
-    const samePoint = pointWords({
-      revision: result.revision,
-      snapshotId: result.snapshotId ?? undefined,
-      file: flags.file,
-    });
-    const unreadable = steps.filter(({ labelsUnknown }) => labelsUnknown).length;
-    const refused = steps.filter(isRefused).length;
-    if (refused)
-      throw new LifeboatError(
-        'conflict',
-        `${plural(refused, 'key')} could not be written.`,
-        `Look at those keys. To overwrite what they hold now, run this again with ${samePoint}.`,
-      );
-    if (unreadable)
-      throw new LifeboatError(
-        'unreadable',
-        `The labels of ${plural(unreadable, 'object')} could not be read, so the revert may be incomplete.`,
-        `Run this again with --encryption-config and ${samePoint}, or revert each skipped object by its name.`,
+    if (!steps.length && revision !== undefined && revision > 1n)
+      cli.context.report.info(
+        `That state includes the change made at revision ${revision}. To undo that change, give --revision ${revision - 1n}.`,
       );
   },
 });

@@ -93,9 +93,9 @@ export async function revertMistake(season: Season, { pick }: Dice): Promise<voi
   chronicle.ledger.note(live, startedAt);
 
   if (isNamed || reply.attempts > 1 || pick([true, false])) return;
-  // `latest` is now the safety backup, which holds the mistake.
+  // `latest` is now the repaired state, so there is nothing left to write.
   const again = await product.cli(command);
-  assert.equal(again.refusal, 'usage', `A revert that had finished was not refused a second time: ${again.text}`);
+  assert(again.refusal ?? again.json.backupId === null, `A revert that had finished wrote again: ${again.text}`);
 }
 
 /** Only this host's clock moves on, so to the prune it looks as if backups had stopped for that long. */

@@ -1,30 +1,8 @@
-import type { IKeyValue } from 'etcd3';
 import { type KeyRange, rangeEnd } from '../model/key-range.ts';
 import { type Connection, grpcText } from './connection.ts';
 
-const KEYS_PER_PAGE = 64;
 // Well under etcd's defaults of 128 operations and 1.5 MiB.
 const BATCH = { writes: 64, bytes: 512 * 1024 };
-/** As the revision of a read, this asks for the current one. */
-const CURRENT = '0';
-
-/** The keys in a range as of one revision, a page at a time. */
-export async function* readRange(connection: Connection, range: KeyRange): AsyncGenerator<IKeyValue> {
-  let key = range.key;
-  let revision = CURRENT;
-  while (true) {
-    const request = { key, range_end: rangeEnd(range), limit: KEYS_PER_PAGE, revision };
-    const page = await connection
-      .call('KV/Range', request, connection.settings.idleTimeout)
-      .catch(connection.failure('read the keys'));
-    yield* page.kvs;
-    const last = page.kvs.at(-1);
-    if (!page.more || !last) return;
-    // The next possible key is the last one with a zero byte added.
-    key = Buffer.concat([last.key, Buffer.alloc(1)]);
-    if (revision === CURRENT) revision = page.header.revision;
-  }
-}
 
 /** A put, or without `value` a delete, that happens only if the key is still at `seen` (0: still absent). */
 export interface GuardedWrite {
@@ -51,7 +29,8 @@ const fenceGuard = ({ range, revision }: Fence) =>
     mod_revision: String(revision + 1n),
   }) as const;
 
-async function writeTogether(connection: Connection, writes: GuardedWrite[], fence?: Fence): Promise<Outcome> {
+/** One transaction: all of the writes, or none. */
+export async function writeTogether(connection: Connection, writes: GuardedWrite[], fence?: Fence): Promise<Outcome> {
   const guards = writes.map(
     ({ key, seen }) => ({ key, target: 'Mod', result: 'Equal', mod_revision: String(seen) }) as const,
   );
@@ -75,7 +54,7 @@ async function writeTogether(connection: Connection, writes: GuardedWrite[], fen
  * Writes in one transaction if it can. Otherwise it halves the batch until the key at fault stands alone.
  * The same halving brings a batch under etcd's limits on the size of a transaction.
  */
-export async function writeGuarded(connection: Connection, writes: GuardedWrite[], fence?: Fence): Promise<Outcome[]> {
+async function writeGuarded(connection: Connection, writes: GuardedWrite[], fence?: Fence): Promise<Outcome[]> {
   const outcome = await writeTogether(connection, writes, fence);
   if (outcome === 'written' || writes.length === 1) return writes.map(() => outcome);
   const half = Math.floor(writes.length / 2);
@@ -85,12 +64,12 @@ export async function writeGuarded(connection: Connection, writes: GuardedWrite[
 }
 
 /** Cuts writes into transactions that etcd will take. */
-export function* inBatches<T extends { key: Buffer }>(writes: T[], valueSize: (write: T) => number): Generator<T[]> {
-  let batch: T[] = [];
+function* inBatches(writes: GuardedWrite[]): Generator<GuardedWrite[]> {
+  let batch: GuardedWrite[] = [];
   let bytes = 0;
   for (const write of writes) {
     // The key is sent twice: in the guard, and in the write.
-    const size = 2 * write.key.length + valueSize(write);
+    const size = 2 * write.key.length + (write.value?.length ?? 0);
     if (batch.length && (batch.length === BATCH.writes || bytes + size > BATCH.bytes)) {
       yield batch;
       batch = [];
@@ -109,7 +88,7 @@ export async function writeInBatches(
   fence?: Fence,
 ): Promise<Outcome[]> {
   const outcomes: Outcome[] = [];
-  for (const batch of inBatches(writes, ({ value }) => value?.length ?? 0)) {
+  for (const batch of inBatches(writes)) {
     // A fence may cover the keys that we write. Then the batches after a written one can only fail.
     const isFencedOut = fence && outcomes.includes('written');
     outcomes.push(

@@ -90,11 +90,24 @@ async function* pagesOf(connection: Connection, bounds: Bounds, revision: bigint
   }
 }
 
-async function* valuesOf(connection: Connection, keys: Buffer[], revision: bigint) {
+/** The keys in some ranges, without their values. */
+export async function* liveNames(connection: Connection, ranges: KeyRange[], revision: bigint) {
+  try {
+    for (const range of ranges) {
+      for await (const page of pagesOf(connection, boundsOf(range), revision, true)) yield* page.map(toKeyValue);
+    }
+  } catch (error) {
+    throw explainRead(connection, error, revision);
+  }
+}
+
+export async function* liveValues(connection: Connection, keys: Buffer[], revision: bigint) {
   for (let start = 0; start < keys.length; start += READS_PER_TRANSACTION) {
     const batch = keys.slice(start, start + READS_PER_TRANSACTION);
     const success = batch.map((key) => ({ request_range: { key, revision: String(revision) } }));
-    const { responses } = await connection.call('KV/Txn', { success }, connection.settings.idleTimeout);
+    const { responses } = await connection
+      .call('KV/Txn', { success }, connection.settings.idleTimeout)
+      .catch((error) => Promise.reject(explainRead(connection, error, revision)));
     yield* responses.flatMap((response) => response.response_range.kvs).map(toKeyValue);
   }
 }
@@ -113,7 +126,7 @@ export async function liveState(connection: Connection, at?: bigint): Promise<St
               continue;
             }
             const keys = page.map(({ key }) => key).filter((key) => wanted(keyName(key)));
-            yield* valuesOf(connection, keys, revision);
+            yield* liveValues(connection, keys, revision);
           }
         }
       } catch (error) {

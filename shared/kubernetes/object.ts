@@ -1,5 +1,8 @@
 import type { KeyValue } from '../model/changes.ts';
 
+/** The annotation in which `kubectl apply` repeats the whole object. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
 export interface OwnerReference {
   apiVersion: string;
   kind: string;

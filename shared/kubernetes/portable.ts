@@ -1,5 +1,5 @@
 // Makes objects fit for `kubectl apply` in another cluster.
-import { fieldOf, type KubeObject, listAt } from './object.ts';
+import { fieldOf, type KubeObject, LAST_APPLIED, listAt } from './object.ts';
 
 const SERVER_METADATA = [
   'creationTimestamp',
@@ -15,14 +15,13 @@ const SERVER_METADATA = [
   'uid',
 ];
 
-const SERVER_ANNOTATIONS = [
+export const SERVER_ANNOTATIONS = [
   'batch.kubernetes.io/job-tracking',
   'deployment.kubernetes.io/desired-replicas',
   'deployment.kubernetes.io/max-replicas',
   'deployment.kubernetes.io/revision',
   'deprecated.daemonset.template.generation',
   'endpoints.kubernetes.io/last-change-trigger-time',
-  'kubectl.kubernetes.io/last-applied-configuration',
   'kubernetes.io/service-account.uid',
   'pv.kubernetes.io/bind-completed',
   'pv.kubernetes.io/bound-by-controller',
@@ -31,7 +30,12 @@ const SERVER_ANNOTATIONS = [
   'volume.kubernetes.io/storage-provisioner',
 ];
 
-const JOB_LABELS = ['batch.kubernetes.io/controller-uid', 'batch.kubernetes.io/job-name', 'controller-uid', 'job-name'];
+export const JOB_LABELS = [
+  'batch.kubernetes.io/controller-uid',
+  'batch.kubernetes.io/job-name',
+  'controller-uid',
+  'job-name',
+];
 
 function remove(holder: unknown, ...names: string[]): void {
   if (typeof holder !== 'object' || holder === null) return;
@@ -89,7 +93,7 @@ export function portable(original: KubeObject): KubeObject {
   object.apiVersion = SERVED_AS.get(typeOf(object)) ?? object.apiVersion;
   remove(object, 'status');
   remove(object.metadata, ...SERVER_METADATA);
-  removeEntries(object.metadata, 'annotations', SERVER_ANNOTATIONS);
+  removeEntries(object.metadata, 'annotations', [...SERVER_ANNOTATIONS, LAST_APPLIED]);
   return object;
 }
 

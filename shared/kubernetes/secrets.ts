@@ -1,9 +1,9 @@
 // Hides what a Secret holds.
 import { createHmac, randomBytes } from 'node:crypto';
-import type { KubeObject } from './object.ts';
+import { type KubeObject, LAST_APPLIED } from './object.ts';
 
 /** `kubectl apply` and kapp repeat the whole object, data included, in these annotations. */
-const REPEATING_ANNOTATIONS = ['kubectl.kubernetes.io/last-applied-configuration', 'kapp.k14s.io/original'];
+const REPEATING_ANNOTATIONS = [LAST_APPLIED, 'kapp.k14s.io/original'];
 const DIGEST_LENGTH = 12;
 
 /** It never leaves this process, so nobody can test a guess against a placeholder. */

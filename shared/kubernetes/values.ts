@@ -51,6 +51,15 @@ export function describeValue(value: Buffer): ValueKind {
   }
 }
 
+/** The "self-described" tag, with which Kubernetes begins all its CBOR. */
+export const CBOR_MAGIC = Buffer.from([0xd9, 0xd9, 0xf7]);
+
+/** Whether an API server wrote the value, even if we cannot read it. */
+export function isKubernetes(value: Buffer): boolean {
+  const { kind, encryptedWith } = describeValue(value);
+  return Boolean(kind ?? encryptedWith) || value.subarray(0, CBOR_MAGIC.length).equals(CBOR_MAGIC);
+}
+
 /** The encryption keys that the live values need. */
 export async function encryptionKeys(bolt: Bolt): Promise<string[]> {
   const byKey = new Map<string, string>();

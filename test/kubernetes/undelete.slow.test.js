@@ -1,5 +1,5 @@
 // One control plane serves every case. Each case notes what it brought back, and the last looks at all of that again.
-import { readFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { Agent, request } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -167,10 +167,15 @@ test('with no backup and no journal, one command brings back a namespace, and to
   await expectBack('shop', before);
   expect((await get('namespace', 'shop')).metadata.uid).toBe(uid);
   expect(await revisions()).toEqual(elsewhere);
-  expect(await backups()).toBe(1);
+  expect(await backups()).toBe(2);
   await waitFor('the volumes', volumesAreBound);
   await present('pods/shop/db-0');
   await present(`ipaddresses/${before['Service/web'].spec.clusterIP}`);
+  const sameNodePort = make.service('bystander', 'early', {
+    type: 'NodePort',
+    ports: before['Service/web'].spec.ports,
+  });
+  await expect(create(sameNodePort)).rejects.toThrow('already allocated');
 });
 
 test('a second run writes nothing, and does not bring back what was deleted since', async () => {
@@ -219,7 +224,7 @@ test('a deleted CRD comes back with its resources and what they owned, from a sn
   expect((await get('gadgets', '-A')).items).toHaveLength(2);
 });
 
-test('reused addresses, a deleted volume and a running Job are named, and the same command finishes later', async () => {
+test('a claim brings its volume; reused addresses and a running Job are named, and the same command finishes later', async () => {
   await create(
     make.namespace('mail'),
     make.volume('spool'),
@@ -239,15 +244,17 @@ test('reused addresses, a deleted volume and a running Job are named, and the sa
   const raw = await failing('revert', '--prefix', '/registry/services/specs/mail/', '--apply');
   expect(raw.changes.map(({ action }) => action)).toEqual(['blocked', 'blocked']);
   const result = await failing('undelete', 'namespace/mail', ...APPLY);
-  expect(result.error.message).toMatch(/^4 objects did not come back: job\/migrate -n mail/);
+  expect(result.error.message).toMatch(/^3 objects could not be put back: job\/migrate -n mail/);
   expect(noteOn(result, 'service/smtp')).toContain(`cluster IP ${clusterIP} now belongs to service/taker -n bystander`);
   expect(noteOn(result, 'service/imap')).toContain(`node port ${nodePort}`);
-  expect(noteOn(result, 'persistentvolumeclaim/spool')).toContain('undelete persistentvolume/spool');
+  expect(fates(result)).toMatchObject({
+    'persistentvolumeclaim/spool': 'written',
+    'persistentvolume/spool': 'written',
+  });
   expect(noteOn(result, 'job/migrate')).toContain('would run again');
   expect(await keysUnder('services/specs/mail/')).toEqual([]);
 
   await api.kubectl('delete', 'service', 'taker', '-n', 'bystander');
-  await cli.ok('undelete', 'pv/spool', ...APPLY);
   await cli.ok('undelete', 'job/migrate', '-n', 'mail', ...APPLY);
   await cli.ok('undelete', 'namespace/mail', ...APPLY);
   await expectBack('mail', before, 'svc,sa');
@@ -300,7 +307,7 @@ test('what the garbage collector removes again is reported', async () => {
   expect(fates(await failing(...command, '--apply', '--settle', '3s'))).toEqual({ 'secret/owned': 'removed' });
 });
 
-test('revert takes selectors, leaves out what controllers own, and warns of what will not stay', async () => {
+test('revert takes selectors, names the edits that it undoes, and blocks what would not stay', async () => {
   await create(make.namespace('wiki'), make.deployment('wiki', 'web'), make.configMap('wiki', 'settings'));
   await present('pods/wiki/');
   const { id } = await cli.json('backup');
@@ -308,19 +315,55 @@ test('revert takes selectors, leaves out what controllers own, and warns of what
   await create(make.configMap('wiki', 'settings', { data: { name: 'broken' } }));
   await waitFor('the rollout', async () => (await keysUnder('pods/wiki/')).length === 2);
 
-  // The controller's last status update may still be on its way, and is a conflict.
-  await waitFor('the revert', () => cli.ok('revert', 'deployment/web', id, '-n', 'wiki', '--apply'));
+  const { generation } = (await get('deployment', 'web', '-n', 'wiki')).metadata;
+  const { stdout } = await cli.ok('revert', 'deployment/web', id, '-n', 'wiki', '--apply');
+  expect(stdout).toMatch(/undoes the edit by kubectl-set at \S+: spec.template.spec.containers\[web\].image/);
+  await waitFor(
+    'the rollback',
+    async () => (await get('deployment', 'web', '-n', 'wiki')).status.observedGeneration > generation,
+  );
   expect((await get('deployment', 'web', '-n', 'wiki')).spec.template.spec.containers[0].image).toBe('web:1');
   expect((await get('configmap', 'settings', '-n', 'wiki')).data.name).toBe('broken');
   expect(await cli.error('revert', id, '-n', 'wiki', '-l', 'app=typo')).toMatchObject({ exit: 4 });
 
   await api.kubectl('delete', 'deployment', 'web', '-n', 'wiki');
   await gone('pods/wiki/');
-  const { stderr } = await cli.ok('revert', id, '--prefix', '/registry/replicasets/wiki/');
-  expect(stderr).toMatch(/whose owner is gone.*replicaset\/web-/);
-  const { changes } = await cli.json('revert', id, '-n', 'wiki', '--apply');
-  const written = changes.filter(({ outcome }) => outcome === 'written').map(({ key }) => key);
-  expect(written).toEqual(['/registry/configmaps/wiki/settings', '/registry/deployments/wiki/web']);
+  const orphans = await cli.json('revert', id, '--prefix', '/registry/replicasets/wiki/');
+  expect(orphans.changes).toMatchObject([
+    { action: 'blocked', note: expect.stringContaining('would delete it again') },
+  ]);
+  const { changes } = await cli.json('revert', id, '-n', 'wiki', ...APPLY);
+  const written = changes.filter(({ outcome }) => outcome === 'written').map(({ key }) => key.split('/')[2]);
+  expect(written).toEqual(['configmaps', 'deployments', 'replicasets']);
+});
+
+test('a volume with policy Delete comes back only if its disk has survived', async () => {
+  const folders = { lucky: mkdtempSync('/tmp/lifeboat-disk-'), erased: mkdtempSync('/tmp/lifeboat-disk-') };
+  await create(make.namespace('disks'));
+  for (const [name, path] of Object.entries(folders)) {
+    const volume = make.volume(name);
+    const spec = { ...volume.spec, csi: undefined, hostPath: { path }, persistentVolumeReclaimPolicy: 'Delete' };
+    await create({ ...volume, spec }, make.claim('disks', name, name));
+  }
+  const isBound = (name) => waitFor(name, async () => (await get('pvc', name, '-n', 'disks')).status.phase === 'Bound');
+  for (const name of Object.keys(folders)) await isBound(name);
+  const { id } = await cli.json('backup');
+  await api.kubectl('delete', 'pv', 'lucky', '--wait=false');
+  await api.kubectl('patch', 'pv', 'lucky', '--type=merge', '-p', '{"metadata":{"finalizers":null}}');
+  await deleteNamespace('disks');
+  await gone('persistentvolumes/erased');
+  await cli.ok('backup');
+  await compact();
+
+  const result = await failing('undelete', 'namespace/disks', id, ...APPLY);
+  expect(fates(result)).toMatchObject({
+    'persistentvolume/lucky': 'written',
+    'persistentvolumeclaim/erased': 'blocked',
+  });
+  expect(noteOn(result, 'persistentvolume/erased')).toContain('has erased its disk');
+  await isBound('lucky');
+  expect(Object.values(folders).map(existsSync)).toEqual([true, false]);
+  rmSync(folders.lucky, { recursive: true });
 });
 
 test('a namespace of 5,000 objects comes back from the journal', async () => {

@@ -24,8 +24,8 @@ export interface BackupOptions extends RunOptions {
   maxAge?: number;
   /** The largest database that there is time for. */
   maxSize?(): number;
-  /** Without a `snapshotId`, the revision is in the cluster's own history, and so in this very snapshot. */
-  beforeRevertTo?: { snapshotId?: string; revision: string; request: string };
+  /** Marks a safety backup. What is left out is this snapshot's own: it holds the cluster's history, but no file's. */
+  beforeRevertTo?: { snapshotId?: string; revision?: string; request: string };
   afterGap?: AfterGap;
   /** Told of the members' state, also when the backup is then refused. */
   onSurvey?(report: QuorumReport): void;
@@ -89,7 +89,11 @@ async function takeBackup(store: Store, run: Run, options: BackupOptions): Promi
     const { released, ...place } = await placeInHistory(store, past, present, options.resetRule);
     const maxAgeSeconds = options.maxAge ? Math.ceil(options.maxAge / SECOND) : past.previous?.maxAgeSeconds;
     const aim = options.beforeRevertTo;
-    const beforeRevertTo = aim && { ...aim, snapshotId: aim.snapshotId ?? facts.id };
+    const beforeRevertTo = aim && {
+      snapshotId: aim.snapshotId ?? facts.id,
+      revision: aim.revision ?? facts.revision,
+      request: aim.request,
+    };
     const manifest = await store.commit({ ...counted, ...place, grade: 'good', maxAgeSeconds, beforeRevertTo });
     await releaseHolds(store, released);
     return manifest;

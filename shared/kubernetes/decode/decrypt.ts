@@ -3,10 +3,10 @@ import { type CipherGCMTypes, createCipheriv, createDecipheriv, randomBytes } fr
 import { xsalsa20poly1305 } from '@noble/ciphers/salsa.js';
 import { printable } from '../../core/text.ts';
 import type { Opaque } from '../object.ts';
-import { encryptionOf } from '../values.ts';
+import { CBOR_MAGIC, encryptionOf } from '../values.ts';
 import { PROTOBUF_MAGIC } from './built-in-kinds.ts';
 import type { Cipher, EncryptionKey } from './encryption-config.ts';
-import { CBOR_MAGIC, startsWith } from './plain-data.ts';
+import { startsWith } from './plain-data.ts';
 
 export const ENCRYPTED_MAGIC = Buffer.from('k8s:enc:');
 

@@ -1,9 +1,7 @@
 // Reads JSON and CBOR into the plain data that kubectl prints.
 import { decode as parseCbor } from 'cborg';
 import { isInteger, parse as parseLossless } from 'lossless-json';
-
-/** The "self-described" tag, with which Kubernetes begins all its CBOR. */
-export const CBOR_MAGIC = Buffer.from([0xd9, 0xd9, 0xf7]);
+import { CBOR_MAGIC } from '../values.ts';
 
 /** Far deeper than any real object, and shallow enough for every recursive printer. */
 export const MAX_DEPTH = 200;

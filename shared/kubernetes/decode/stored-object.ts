@@ -3,10 +3,11 @@
 import { printable } from '../../core/text.ts';
 import type { KeyValue } from '../../model/changes.ts';
 import type { Decoded, Decoder, KubeObject } from '../object.ts';
+import { CBOR_MAGIC } from '../values.ts';
 import { BuiltInKinds, PROTOBUF_MAGIC, UnknownKind } from './built-in-kinds.ts';
 import { decrypt, ENCRYPTED_MAGIC } from './decrypt.ts';
 import type { EncryptionKey } from './encryption-config.ts';
-import { CBOR_MAGIC, isRecord, Malformed, readJsonOrCbor, sortedObject, startsWith, Trail } from './plain-data.ts';
+import { isRecord, Malformed, readJsonOrCbor, sortedObject, startsWith, Trail } from './plain-data.ts';
 import schema from './schema.json' with { type: 'json' };
 import { toServedVersion } from './served-version.ts';
 

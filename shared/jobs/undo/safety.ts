@@ -1,4 +1,4 @@
-// What revert and undelete do before they write to a live cluster.
+// What an undo does before it writes to a live cluster.
 
 import { LifeboatError } from '../../core/errors.ts';
 import type { Reporter } from '../../core/reporter.ts';
@@ -28,11 +28,8 @@ export function warnOfOtherCluster(report: Reporter, base: Listed | undefined, c
     report.warn(`The snapshot is from cluster ${base.clusterId}, and this is ${clusterId}.`);
 }
 
-export const TAKE_A_BACKUP =
-  'Run `lifeboat backup` now. Until the next backup, the newest snapshot is the safety backup, which lacks these writes.';
-
-/** It waits for a scheduled backup that is under way. */
-export const safetyBackup = (store: Store, options: BackupOptions, beforeRevertTo: BackupOptions['beforeRevertTo']) =>
+/** The backups before and after the writes wait for a scheduled one that is under way. */
+export const takeBackup = (store: Store, options: BackupOptions, beforeRevertTo?: BackupOptions['beforeRevertTo']) =>
   backup(store, { ...options, salvage: false, lockWait: 10 * MINUTE, beforeRevertTo });
 
 /** Those of the leases that have ended. A key that had one must not come back, for it would stay for ever. */

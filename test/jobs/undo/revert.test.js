@@ -31,7 +31,13 @@ test('it shows its plan; with --apply it backs up, writes only that range, and n
   expect([await client.getAll().strings(), (await world.cli.json('list')).length]).toEqual([before, 1]);
 
   expect(actions(await world.cli.json('revert', '--key', '/a/deleted'))).toEqual({ '/a/deleted': 'create' });
-  const { backupId } = await world.cli.json('revert', '--prefix', '/a/', '--apply');
+  const { backupId, repairedId } = await world.cli.json('revert', '--prefix', '/a/', '--apply');
+  const rows = (await world.cli.ok('list')).stdout.split('\n').slice(1, 3);
+  expect(rows).toEqual([
+    expect.stringMatching(`${repairedId} .*good$`),
+    expect.stringMatching(`${backupId} .*safety backup$`),
+  ]);
+  expect((await world.cli.ok('get', '/a/deleted')).stdout).toContain('old');
   expect(await client.getAll().strings()).toEqual({
     ...before,
     '/a/changed': 'old',
@@ -83,14 +89,18 @@ test("it stays under etcd's limits, and the same command finishes the job after 
   let transactions = 0;
   relay.tamper = (method, reply) => (method === 'Txn' && ++transactions === 3 ? 'cut' : reply);
   const revert = ['revert', '--prefix', '/registry/', '--delete-extra', '--apply'];
-  expect(await world.cli.error(...revert)).toMatchObject({ exit: 3, hint: expect.stringContaining('Run it again') });
+  expect(await world.cli.error(...revert)).toMatchObject({
+    exit: 3,
+    hint: expect.stringContaining('Run the same command again'),
+  });
   expect(await client.getAll().count()).toBeLessThan(300);
+  expect((await world.cli.error('revert', '--prefix', '/registry/pods/')).message).toContain('safety backup');
   await world.cli.ok(...revert);
   const digests = (values) => Object.entries(values).map(([key, value]) => [key, value.toString('base64')]);
   expect(digests(await client.getAll().buffers())).toEqual(digests(original));
 });
 
-test("a finished revert does not decide the next one's point, and none drifts into that revert's backup", async () => {
+test("a finished revert does not decide the next one's point, and none takes that revert's result for the state before the accident", async () => {
   const { client, world, journal } = await journaled();
   for (const key of ['/a/key', '/b/key']) await client.put(key).value('old');
   const { id } = await world.backup();
@@ -135,4 +145,25 @@ test('it refuses another cluster, revision 0, and a file that has no checksum', 
   expect((await world.cli.ok('keys', '--file', file)).stderr).toContain('has no checksum');
   expect([await other.client().getAll().count(), await client.getAll().count()]).toEqual([0, 1]);
   expect(await world.cli.json('list')).toHaveLength(1);
+});
+
+test('if the repaired state cannot be stored, the command fails, and the same command stores it', async () => {
+  const { client, relay, world } = await journaled({ relayed: true });
+  await client.put('/a/key').value('good');
+  await world.backup();
+  await client.put('/a/key').value('bad');
+  let isWritten = false;
+  relay.tamper = (method, reply) => {
+    isWritten ||= method === 'Txn';
+    return isWritten && method === 'Snapshot' ? 'cut' : reply;
+  };
+  const revert = ['revert', '--prefix', '/a/', '--apply'];
+  expect((await world.cli.error(...revert)).message).toContain('the repaired state is not stored yet');
+  relay.tamper = undefined;
+  expect(await world.cli.json(...revert)).toMatchObject({
+    changes: [],
+    backupId: null,
+    repairedId: expect.any(String),
+  });
+  expect((await world.cli.ok('get', '/a/key')).stdout).toContain('good');
 });

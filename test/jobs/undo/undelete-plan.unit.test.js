@@ -1,51 +1,20 @@
 import { expect, test } from 'vitest';
-import { toStored } from '../../../shared/jobs/revert/objects.ts';
-import { stagesOf } from '../../../shared/jobs/undelete/stages.ts';
-import { planUndelete } from '../../../shared/jobs/undelete/undelete-plan.ts';
-import { objectName } from '../../../shared/kubernetes/object-keys.ts';
-
-const TIME = Date.parse('2026-01-01T12:00:00Z');
-const TERMINATING = { metadata: { deletionTimestamp: '2026-01-01T11:00:00Z' } };
-const CRD = 'apiextensions.k8s.io/customresourcedefinitions/widgets.example.com';
-const decoder = { decode: ({ value }) => (value.includes('k8s:enc:') ? {} : { object: JSON.parse(value) }) };
-
-/** A state from paths below /registry/. An object's UID is its path, unless it says otherwise. */
-function state(objects, createRevision) {
-  const all = Object.entries(objects).map(([path, { encrypted, lease = 0n, ...rest }]) => {
-    const object = { apiVersion: 'example.com/v1', ...rest, metadata: { uid: path, ...rest.metadata } };
-    const value = Buffer.from(encrypted ? `k8s:enc:aescbc:v1:key:${encrypted}` : JSON.stringify(object));
-    return toStored('/registry/', { key: Buffer.from(`/registry/${path}`), value, lease, createRevision }, decoder);
-  });
-  return new Map(all.map((stored) => [stored.key, stored]));
-}
-
-function plan(target, before, after = {}, more = {}) {
-  const then = state(before, 1n);
-  const input = {
-    then,
-    now: state(after, 9n),
-    target: then.get(`/registry/${target}`),
-    origin: { revision: '5' },
-    time: TIME,
-  };
-  return planUndelete({ ...input, endedLeases: new Set([7n]), ...more });
-}
-
-const nameOf = ({ stored }) => objectName(stored.place);
-const actions = (items) => Object.fromEntries(items.map((item) => [nameOf(item), item.action]));
-const ownedBy = (...uids) => ({
-  metadata: {
-    ownerReferences: uids.map((uid) => ({ apiVersion: 'v1', kind: 'Owner', name: uid, uid, controller: true })),
-  },
-});
-const SHOP = { 'namespaces/shop': {} };
+import { stagesOf } from '../../../shared/jobs/undo/stages.ts';
+import {
+  actions,
+  blocked,
+  CRD,
+  nameOf,
+  ownedBy,
+  undeletePlan as plan,
+  SHOP,
+  stepFor,
+  TERMINATING,
+} from '../../support/undo-plans.js';
 
 /** The verdict on one object of a deleted namespace. */
 const verdict = (path, object, now, alsoThen) =>
-  plan('namespaces/shop', { ...SHOP, ...alsoThen, [path]: object }, now).find(({ stored }) =>
-    stored.key.endsWith(path),
-  );
-const blocked = (words) => ({ action: 'blocked', note: expect.stringContaining(words) });
+  stepFor(plan('namespaces/shop', { ...SHOP, ...alsoThen, [path]: object }, now), path);
 
 const CHAIN = {
   'deployments/shop/web': {},
@@ -132,17 +101,6 @@ test('no address is written twice', () => {
   expect(verdict('services/specs/shop/web', headless, { 'services/specs/a/b': headless }).action).toBe('create');
 });
 
-test('a claim needs its volume', () => {
-  const path = 'persistentvolumeclaims/shop/data';
-  const withVolume = (volume) =>
-    verdict(path, { spec: { volumeName: 'disk' } }, volume && { 'persistentvolumes/disk': volume });
-  const boundTo = (uid) => ({ spec: { claimRef: { namespace: 'shop', name: 'data', uid } } });
-  expect(withVolume(undefined)).toMatchObject(blocked('would be Lost'));
-  expect(withVolume(boundTo('another'))).toMatchObject(blocked('bound to another claim'));
-  expect(withVolume(boundTo(path)).action).toBe('create');
-  expect(withVolume({}).action).toBe('create');
-});
-
 test('a custom resource needs its CRD, with its version', () => {
   const withVersion = (name) => ({ [CRD]: { spec: { versions: [{ name }] } } });
   const given = (now) => verdict('example.com/widgets/shop/a', {}, now, withVersion('v1'));
@@ -151,39 +109,95 @@ test('a custom resource needs its CRD, with its version', () => {
   expect(given(withVersion('v1')).action).toBe('create');
 });
 
-test('a Job runs again only if it is named', () => {
+test('a resource whose version is no longer counted as stored is converted, unless that takes a webhook', () => {
+  const versions = [{ name: 'v1' }, { name: 'v2', storage: true }];
+  const given = (conversion) =>
+    verdict(
+      'example.com/widgets/shop/a',
+      {},
+      { [CRD]: { spec: { versions, conversion }, status: { storedVersions: ['v2'] } } },
+      { [CRD]: {} },
+    );
+  expect(given({ strategy: 'None' }).wanted.object.apiVersion).toBe('example.com/v2');
+  expect(given({ strategy: 'Webhook' })).toMatchObject(blocked('no longer has version v1'));
+});
+
+test('a Job starts again only if it is named, and is known never to have finished', () => {
   const status = { conditions: [{ type: 'Complete', status: 'True', lastTransitionTime: '2026-01-01T11:00:00Z' }] };
   expect(verdict('jobs/shop/a', { status })).toMatchObject({ action: 'create', note: undefined });
   expect(verdict('jobs/shop/a', { status, spec: { ttlSecondsAfterFinished: 600 } }).action).toBe('skip');
   expect(verdict('jobs/shop/a', {})).toMatchObject(blocked('would run again'));
-  expect(plan('jobs/shop/a', { ...SHOP, 'jobs/shop/a': {} }, SHOP)[0]).toMatchObject({
-    action: 'create',
-    note: expect.stringContaining('runs again'),
+  expect(verdict('pods/shop/a', { spec: { restartPolicy: 'Never' } })).toMatchObject(blocked('would run again'));
+  const named = (isExact) => plan('jobs/shop/a', { ...SHOP, 'jobs/shop/a': { spec: {} } }, SHOP, { isExact })[0];
+  expect(named(true).wanted.object.spec).toEqual({});
+  expect(named(false).wanted.object.spec).toEqual({ suspend: true });
+});
+
+test('an old status neither starts a run nor claims an address or a device', () => {
+  const statusOf = (path, status) => verdict(path, { status }).wanted.object.status;
+  expect(statusOf('cronjobs/shop/a', { lastScheduleTime: '2025-01-01T00:00:00Z' })).toEqual({
+    lastScheduleTime: '2026-01-01T12:00:00Z',
   });
+  expect(statusOf('pods/shop/a', { phase: 'Running', podIP: '10.1.0.4' })).toEqual({ phase: 'Pending' });
+  expect(statusOf('pods/shop/a', { phase: 'Succeeded' })).toEqual({ phase: 'Succeeded' });
+  expect(statusOf('services/specs/shop/a', { loadBalancer: { ingress: [{ ip: '192.0.2.1' }] } })).toEqual({
+    loadBalancer: {},
+  });
+  expect(statusOf('resourceclaims/shop/a', { allocation: {} })).toEqual({});
+});
+
+test("a Node does not get a range that is another's now", () => {
+  const node = { spec: { podCIDR: '10.1.0.0/24', podCIDRs: ['10.1.0.0/24'] } };
+  expect(plan('minions/a', { 'minions/a': node }, { 'minions/b': node })[0]).toMatchObject(blocked('node/b'));
+  expect(plan('minions/a', { 'minions/a': node })[0].action).toBe('create');
+});
+
+test('what a controller would clean away is blocked', () => {
+  expect(verdict('pods/shop/a', { spec: { nodeName: 'n' } }, {}, { 'minions/n': {} })).toMatchObject(
+    blocked('its node is gone'),
+  );
+  const annotations = {
+    'kubernetes.io/service-account.name': 'ci',
+    'kubernetes.io/service-account.uid': 'serviceaccounts/shop/ci',
+  };
+  const before = {
+    ...SHOP,
+    'serviceaccounts/shop/ci': {},
+    'secrets/shop/t': { type: 'kubernetes.io/service-account-token', metadata: { annotations } },
+  };
+  const given = (account) =>
+    plan('secrets/shop/t', before, { ...SHOP, ...(account && { 'serviceaccounts/shop/ci': account }) })[0];
+  expect(given()).toMatchObject(blocked('its service account is gone'));
+  expect(given({ metadata: { uid: 'new' } })).toMatchObject(blocked('made again'));
+  expect(given({}).action).toBe('create');
 });
 
 test('only an unfinished run gives an existing object its owners back', () => {
-  const now = { ...SHOP, 'replicasets/shop/web-1': {} };
-  const fate = (resuming) => actions(plan('deployments/shop/web', { ...SHOP, ...CHAIN }, now, { resuming }));
+  const now = { ...SHOP, 'replicasets/shop/web-1': { createRevision: 8n } };
+  const fate = (isResumed) => actions(plan('deployments/shop/web', { ...SHOP, ...CHAIN }, now, { isResumed }));
   expect(fate(true)['replicaset/web-1']).toBe('link');
   expect(fate(false)['replicaset/web-1']).toBe('keep');
 });
 
 test('what workloads need goes first, dependents go before their owners, and references come last', () => {
-  const items = plan('namespaces/shop', {
-    ...SHOP,
-    ...CHAIN,
-    'configmaps/shop/settings': {},
-    'configmaps/shop/kube-root-ca.crt': {},
-    'serviceaccounts/shop/web': {},
-    'secrets/shop/token': { encrypted: 'x' },
-  });
-  expect(stagesOf(items).map(({ work, items }) => [work, ...items.map(nameOf)].join(' '))).toEqual([
-    'create namespace/shop configmap/kube-root-ca.crt',
-    'create serviceaccount/web configmap/settings',
-    'create replicaset/web-1',
-    'create deployment/web',
-    'create secret/token',
+  const items = plan(
+    'namespaces/shop',
+    {
+      ...SHOP,
+      ...CHAIN,
+      'configmaps/shop/settings': {},
+      'configmaps/shop/kube-root-ca.crt': {},
+      'serviceaccounts/shop/web': {},
+      'secrets/shop/token': { encrypted: 'x' },
+    },
+    { 'secrets/other/token': { encrypted: 'x' } },
+  );
+  expect(stagesOf(items).map(({ work, steps }) => [work, ...steps.map(nameOf)].join(' '))).toEqual([
+    'write namespace/shop configmap/kube-root-ca.crt',
+    'write serviceaccount/web configmap/settings',
+    'write replicaset/web-1',
+    'write deployment/web',
+    'write secret/token',
     'link replicaset/web-1',
   ]);
 });
@@ -191,8 +205,8 @@ test('what workloads need goes first, dependents go before their owners, and ref
 test('a ring of owners comes back whole', () => {
   const ring = { 'configmaps/shop/a': ownedBy('configmaps/shop/b'), 'configmaps/shop/b': ownedBy('configmaps/shop/a') };
   const stages = stagesOf(plan('configmaps/shop/a', { ...SHOP, ...ring }, SHOP));
-  expect(stages.map(({ work, items }) => [work, items.length])).toEqual([
-    ['create', 2],
+  expect(stages.map(({ work, steps }) => [work, steps.length])).toEqual([
+    ['write', 2],
     ['link', 2],
   ]);
 });

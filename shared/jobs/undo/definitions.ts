@@ -1,0 +1,64 @@
+// One custom resource in a version that its CRD lacks makes the API server fail every list of that kind.
+import { type Draft, fieldOf, listAt } from '../../kubernetes/object.ts';
+import { DEFINITIONS } from '../../kubernetes/resources.ts';
+import { definitionId, type Stored, specOf } from './objects.ts';
+import { blocked, type Guard } from './plan-steps.ts';
+
+export const versionOf = ({ object }: Stored) => object?.apiVersion.split('/').at(-1);
+
+const versionsIn = (definition?: Stored) => listAt(definition?.object, 'spec', 'versions');
+
+export const findVersion = (definition: Stored | undefined, name: unknown) =>
+  versionsIn(definition).find((version) => fieldOf(version, 'name') === name);
+
+/** The versions that resources may be stored in. The API server lets nobody drop one of these. */
+const storedVersions = (definition?: Stored) => listAt(definition?.object, 'status', 'storedVersions');
+
+const storageVersion = (definition?: Stored) =>
+  fieldOf(
+    versionsIn(definition).find((version) => fieldOf(version, 'storage')),
+    'name',
+  );
+
+/** Without a webhook, the API server converts a resource by changing its `apiVersion` alone. We can do that too. */
+export const canConvert = (stored: Stored, definition?: Stored) =>
+  findVersion(definition, versionOf(stored)) !== undefined &&
+  specOf(definition, 'conversion', 'strategy') !== 'Webhook';
+
+/** The `apiVersion` in which to store a resource whose own version the CRD no longer counts as stored. */
+export function newApiVersion(stored: Stored, definition?: Stored): string | undefined {
+  const versions = storedVersions(definition);
+  const isMigrated = versions.length > 0 && !versions.includes(versionOf(stored));
+  return isMigrated && canConvert(stored, definition)
+    ? `${stored.place.group}/${storageVersion(definition)}`
+    : undefined;
+}
+
+/** What the API server does when a CRD gets another storage version. */
+export function noteStorageVersion(draft: Draft, old: Stored): void {
+  const versions = listAt(draft, 'status', 'storedVersions');
+  if (old.place.folder === DEFINITIONS && !versions.includes(storageVersion(old))) versions.push(storageVersion(old));
+}
+
+export const versionGuard: Guard = ({ action, stored, live, wanted = stored }, { before, after, remedies }) => {
+  if (action === 'update' && stored.place.folder === DEFINITIONS) {
+    const dropped = storedVersions(live).find((name) => !findVersion(wanted, name));
+    return dropped ? blocked(`it lacked version ${dropped}, in which resources are stored now`) : undefined;
+  }
+  const old = before.get(definitionId(stored));
+  const definition = after.get(definitionId(stored));
+  if (action !== 'create' || !old || !definition) return undefined;
+  if (!definition.object) {
+    const isAsItWas = definition.kv.value.equals(old.kv.value);
+    return isAsItWas ? undefined : blocked('its CRD has changed and cannot be read. Give --encryption-config');
+  }
+  if (specOf(definition, 'scope') !== specOf(old, 'scope')) return blocked('its CRD has another scope now');
+
+  const counted = storedVersions(definition);
+  const isGone = (name: unknown) => !findVersion(definition, name) || (counted.length > 0 && !counted.includes(name));
+  const gone = (wanted.object ? [versionOf(wanted)] : storedVersions(old)).find(isGone);
+  if (!gone) return undefined;
+  return blocked(
+    `its CRD no longer has version ${gone} in store. Add that version again, or convert the output of ${remedies.export(stored)}`,
+  );
+};

@@ -1,0 +1,49 @@
+// Kubernetes marks a volume as released before it erases the disk. So a deleted volume's last value tells whether its
+// disk is still there.
+import type { Decoder } from '../../kubernetes/object.ts';
+import { fieldOf } from '../../kubernetes/object.ts';
+import type { KeyValue } from '../../model/changes.ts';
+import type { Past } from '../deleted/past.ts';
+import { type Lookup, readLive, walkBack } from '../deleted/walk-back.ts';
+import { type Stored, toStored, uidOf } from './objects.ts';
+import type { DiskFate } from './plan-steps.ts';
+
+/** The phase `Failed` says that erasing was tried, so it tells nothing. */
+const FATES = new Map<unknown, DiskFate>([
+  ['Bound', 'survived'],
+  ['Available', 'survived'],
+  ['Released', 'erased'],
+]);
+
+/** By id. A volume whose deletion neither the cluster nor, with `useStore`, the backups hold is left out. */
+export async function diskFates(lookup: Lookup, decoder: Decoder, volumes: Stored[], useStore: boolean) {
+  const fates = new Map<string, DiskFate>();
+  const open = new Set(volumes);
+  if (!open.size) return fates;
+
+  async function look(past: Past, upTo: bigint): Promise<true | undefined> {
+    const ranges = [...open].map(({ kv }) => ({ key: kv.key, prefix: false }));
+    const values = new Map<string, KeyValue>();
+    const start = await past.stateAt(past.first);
+    for (const range of ranges) for await (const kv of start.read(range)) values.set(kv.key.toString(), kv);
+    const lastValues: KeyValue[] = [];
+    for await (const change of past.changes(ranges, past.first, upTo)) {
+      const last = values.get(change.key.toString());
+      if (!change.deleted) values.set(change.key.toString(), change);
+      else if (last) lastValues.unshift(last);
+    }
+    for (const volume of open) {
+      const candidates = lastValues.map((kv) => kv.key.equals(volume.kv.key) && toStored(volume.place, kv, decoder));
+      const last = candidates.find((each) => each && uidOf(each) === uidOf(volume));
+      const fate = last && FATES.get(fieldOf(last.object, 'status', 'phase'));
+      if (fate) fates.set(volume.id, fate);
+      // Where the volume still exists at the start, an earlier piece of the past cannot hold its end.
+      if (last || values.has(volume.kv.key.toString())) open.delete(volume);
+    }
+    return open.size ? undefined : true;
+  }
+
+  if (useStore) await walkBack(lookup, { look }, async () => {});
+  else await readLive(lookup.connection, (past) => look(past, past.last));
+  return fates;
+}

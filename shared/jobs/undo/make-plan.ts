@@ -1,0 +1,115 @@
+// Reads what a plan needs from the earlier state and from the cluster.
+import type { Editor } from '../../kubernetes/object.ts';
+import type { ObjectKey } from '../../kubernetes/object-keys.ts';
+import { holdsAddresses } from './addresses.ts';
+import { diskFates } from './disk-fates.ts';
+import type { Earlier, Places } from './earlier-state.ts';
+import { LiveObjects } from './live-objects.ts';
+import { readObjects, VOLUMES } from './objects.ts';
+import type { KeyPlan } from './plain-keys.ts';
+import { type Facts, LEASE_ENDED, leftInOrder, type Step, type Wish, writes } from './plan-steps.ts';
+import { endedLeases } from './safety.ts';
+import { planUndo } from './undo-plan.ts';
+import { erasesDisk } from './volumes.ts';
+import type { ObjectPlan } from './write-back.ts';
+
+export type Known = Pick<Facts, 'before' | 'now' | 'remedies' | 'isResumed'>;
+
+export interface ObjectChoice {
+  prefix: string;
+  /** The objects that may be selected, as far as their keys tell. */
+  places: ObjectKey[];
+  pick(known: Known): Wish | Promise<Wish>;
+}
+
+/** What a command has selected in the earlier state. */
+export interface Choice {
+  keys?: KeyPlan;
+  objects?: ObjectChoice;
+}
+
+export interface Plan {
+  keys?: KeyPlan;
+  objects?: ObjectPlan;
+  /** Those of both. */
+  steps: Step[];
+}
+
+interface Circumstances extends Pick<Facts, 'remedies' | 'isResumed'>, Pick<Wish, 'isLeftOver'> {
+  earlier: Earlier;
+  editor: Editor;
+}
+
+/** What may go with the selected objects, and what decides whether they can be written. */
+function scopeOf(places: ObjectKey[]): (place: ObjectKey) => boolean {
+  const namespaces = new Set(places.map(({ folder, name, namespace }) => (folder === 'namespaces' ? name : namespace)));
+  // An object that belongs to the whole cluster may own or contain something in any namespace.
+  const isWide = namespaces.has(undefined);
+  return ({ folder, namespace }) =>
+    namespace === undefined || namespaces.has(namespace) || (isWide && folder !== 'events');
+}
+
+async function planObjects(places: Places, choice: ObjectChoice, circumstances: Circumstances): Promise<ObjectPlan> {
+  const { viewer, connection, store } = places;
+  const { earlier, editor, remedies, isResumed, isLeftOver } = circumstances;
+  const { prefix } = choice;
+  const inScope = scopeOf(choice.places);
+  const before = await readObjects(prefix, earlier.state, editor, inScope);
+  const folders = new Set([...before.values()].map(({ place }) => place.folder));
+  const live = new LiveObjects(
+    { ...viewer, connection, editor },
+    prefix,
+    (place) => inScope(place) || holdsAddresses(place),
+    folders,
+  );
+  await live.refresh();
+
+  const wish = await choice.pick({ before, now: live.objects, remedies, isResumed });
+  if (isResumed) wish.isLeftOver = isLeftOver;
+  const gone = [...wish.ids].flatMap((id) => (live.objects.has(id) ? [] : (before.get(id) ?? [])));
+  const leases = gone
+    .filter(({ id, place }) => place.folder !== 'events' || id === wish.named)
+    .map(({ kv }) => kv.lease);
+  const facts: Facts = {
+    before,
+    now: live.objects,
+    newest: live.newest,
+    editor,
+    remedies,
+    endedLeases: await endedLeases(connection, leases),
+    disks: new Map(),
+    time: Date.now(),
+    isExact: earlier.exact,
+    isResumed,
+  };
+  let steps = planUndo(wish, facts);
+
+  // Finding out what became of a disk may cost a download, so that is done only for the volumes in the plan.
+  const volumes = steps.filter(({ stored, live }) => stored.place.folder === VOLUMES && !live && erasesDisk(stored));
+  if (volumes.length) {
+    facts.disks = await diskFates(
+      { viewer, connection, prefix },
+      editor,
+      volumes.map(({ stored }) => stored),
+      Boolean(store),
+    );
+    steps = planUndo(wish, facts);
+  }
+  return { steps, named: wish.named, facts, live };
+}
+
+export async function makePlan(places: Places, choice: Choice, circumstances: Circumstances): Promise<Plan> {
+  const { keys } = choice;
+  const keySteps = keys?.steps ?? [];
+  const keyWrites = keySteps.filter(writes);
+  const ended = await endedLeases(
+    places.connection,
+    keyWrites.map(({ lease }) => lease),
+  );
+  for (const step of keyWrites) {
+    if (ended.has(step.lease)) Object.assign(step, { action: 'skip', note: LEASE_ENDED });
+    else if (circumstances.isLeftOver?.(step.key) === false) Object.assign(step, leftInOrder(circumstances.remedies));
+  }
+  const objects = choice.objects && (await planObjects(places, choice.objects, circumstances));
+  return { keys, objects, steps: [...keySteps, ...(objects?.steps ?? [])] };
+}

@@ -1,0 +1,168 @@
+// What `revert` selects: a key range, or Kubernetes objects as kubectl names them.
+
+import { LifeboatError } from '../../core/errors.ts';
+import { HOUR } from '../../core/units.ts';
+import { liveState } from '../../etcd/live-history.ts';
+import type { ObjectKey } from '../../kubernetes/object-keys.ts';
+import { PrefixSearch } from '../../kubernetes/prefix.ts';
+import {
+  matchesKey,
+  matchesLabels,
+  nothingSelected,
+  resolveSelector,
+  type SelectorFlags,
+} from '../../kubernetes/selector.ts';
+import { isKubernetes } from '../../kubernetes/values.ts';
+import { type KeyRange, matcher, type State } from '../../model/key-range.ts';
+import type { Viewer } from '../../points/view.ts';
+import { keyBytes, keyName } from '../../snapshot/keyspace.ts';
+import type { Choice, Known } from './make-plan.ts';
+import { idOf, Ownership, placeOf, rangesOf, type Stored, wasBroughtBack } from './objects.ts';
+import { type KeyStep, keyStepOf, pairsIn } from './plain-keys.ts';
+import { blocked, type Verdict, type Wish, writes } from './plan-steps.ts';
+import { type UndoOptions, type UndoRequest, undo } from './undo.ts';
+
+/** For how long after an unfinished run the same command means "go on". */
+const RESUME_WINDOW = HOUR;
+
+export interface RevertRequest extends UndoRequest {
+  /** Raw keys, or Kubernetes objects. */
+  scope: KeyRange | { words: string[]; flags: SelectorFlags };
+  deleteExtra?: boolean;
+}
+
+/** What is gone comes back with all that it owned, since that went with it. */
+function wishFor(ids: string[], { before, now, isResumed }: Known, rest: Pick<Wish, 'named' | 'deleteExtra'>): Wish {
+  const wasGone = (old: Stored) => {
+    const live = now.get(old.id);
+    return !live || (isResumed && wasBroughtBack(old, live));
+  };
+  const gone = ids.flatMap((id) => before.get(id) ?? []).filter(wasGone);
+  const dependents = new Ownership(before).withDependents(gone).filter(wasGone);
+  return { ...rest, ids: new Set([...ids, ...dependents.map(({ id }) => id)]), doubtful: new Map(), overwrites: true };
+}
+
+const LABELS_UNKNOWN: Verdict = {
+  action: 'skip',
+  isDoubtful: true,
+  note: 'its labels cannot be read; give --encryption-config',
+};
+
+async function chooseObjects(
+  words: string[],
+  flags: SelectorFlags,
+  deleteExtra: boolean | undefined,
+  then: State,
+  live: State,
+): Promise<Choice> {
+  const selector = await resolveSelector(words, flags, then);
+  const { prefix, labels } = selector;
+  const places = new Map<string, ObjectKey>();
+  const note = (name: string) => {
+    const place = placeOf(prefix, keyBytes(name));
+    if (place && matchesKey(selector, place)) places.set(idOf(place), place);
+    return false;
+  };
+  for (const state of [then, live])
+    for (const range of rangesOf(prefix)) for await (const _ of state.read(range, note));
+
+  async function pick(known: Known): Promise<Wish> {
+    const { before, now } = known;
+    const ids: string[] = [];
+    const unreadable: string[] = [];
+    for (const id of places.keys()) {
+      const stored = before.get(id) ?? now.get(id);
+      if (!labels.length || (stored?.object && matchesLabels(selector, stored.object))) ids.push(id);
+      else if (stored && !stored.object) unreadable.push(id);
+    }
+    // "Nothing differs" would be true of a mistyped name or label too.
+    if (!ids.length && !unreadable.length) throw await nothingSelected(then, selector);
+    const named = selector.name !== undefined && ids.length === 1 ? ids[0] : undefined;
+    const differs = (id: string) => {
+      const old = before.get(id);
+      return old ? !now.get(id)?.kv.value.equals(old.kv.value) : deleteExtra;
+    };
+    const doubtful = new Map(unreadable.filter(differs).map((id) => [id, LABELS_UNKNOWN]));
+    return { ...wishFor(ids, known, { named, deleteExtra }), doubtful };
+  }
+  return { objects: { prefix, places: [...places.values()], pick } };
+}
+
+const nothingMatches = ({ key, prefix }: KeyRange, { revision }: State) =>
+  new LifeboatError(
+    'not-found',
+    `No key ${prefix ? 'starts with' : 'is named'} "${key}", neither in the cluster nor at revision ${revision}. Nothing was changed.`,
+    'Check the spelling with `lifeboat keys`. If it was deleted earlier, `lifeboat history` finds the revision.',
+  );
+
+const isUnder = (prefix: string, key: Buffer) => rangesOf(prefix).some((range) => matcher(range)(keyName(key)));
+
+/** The prefix of the Kubernetes cluster that these keys belong to, if there is one. */
+async function prefixOver(keys: Buffer[], chosen: string | undefined, states: State[]): Promise<string | undefined> {
+  if (!keys.length) return undefined;
+  const search = new PrefixSearch(chosen);
+  for (const state of states) await search.look(state);
+  const [only, another] = search.found.filter((prefix) => keys.some((key) => isUnder(prefix, key)));
+  return chosen || another ? search.choose() : only;
+}
+
+/** Kubernetes' keys among them are objects like any other. */
+async function chooseKeys(
+  range: KeyRange,
+  { deleteExtra, etcdPrefix }: RevertRequest,
+  then: State,
+  live: State,
+): Promise<Choice> {
+  const steps: KeyStep[] = [];
+  const ofKubernetes = new Map<KeyStep, { isJson: boolean }>();
+  let matched = false;
+  for await (const pair of pairsIn(range, then, live)) {
+    matched = true;
+    const step = keyStepOf(pair, deleteExtra);
+    if (!step) continue;
+    steps.push(step);
+    const value = [pair.old, pair.live].find((kv) => kv && isKubernetes(kv.value))?.value;
+    if (value) ofKubernetes.set(step, { isJson: value.toString('latin1', 0, 1) === '{' });
+  }
+  // "Nothing differs" would be true of a mistyped prefix too, and would read as success.
+  if (!matched) throw nothingMatches(range, then);
+
+  const prefix = await prefixOver(
+    [...ofKubernetes.keys()].map(({ key }) => key),
+    etcdPrefix,
+    [then, live],
+  );
+  const places = new Map<KeyStep, ObjectKey>();
+  for (const [step, { isJson }] of ofKubernetes) {
+    const place = prefix && placeOf(prefix, step.key);
+    if (place) places.set(step, place);
+    else if (!writes(step)) continue;
+    else if (prefix && isUnder(prefix, step.key))
+      Object.assign(step, { action: 'skip', note: 'the API server keeps this record itself' });
+    // Any program may store JSON that has a kind.
+    else if (!isJson || prefix)
+      Object.assign(step, blocked("it is an API server's value. Give that server's --etcd-prefix"));
+  }
+
+  const keys = { steps: steps.filter((step) => !places.has(step)), range, before: then };
+  if (!prefix || !places.size) return { keys };
+  const ids = [...places.values()].map(idOf);
+  const named = range.prefix ? undefined : ids[0];
+  const pick = (known: Known) => wishFor(ids, known, { named, deleteExtra });
+  return { keys, objects: { prefix, places: [...places.values()], pick } };
+}
+
+export function revert(viewer: Viewer, request: RevertRequest, options: UndoOptions) {
+  const { scope, deleteExtra } = request;
+  return undo(viewer, request, options, async ({ connection }) => ({
+    command: 'revert',
+    subject: JSON.stringify('words' in scope ? [scope.words, scope.flags] : [scope.key.toString('hex'), scope.prefix]),
+    goesOnFrom: ({ startedAt }) => startedAt > Date.now() - RESUME_WINDOW,
+    async choose(then) {
+      const live = await liveState(connection);
+      return 'words' in scope
+        ? chooseObjects(scope.words, scope.flags, deleteExtra, then, live)
+        : chooseKeys(scope, request, then, live);
+    },
+  }));
+}

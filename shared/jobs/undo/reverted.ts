@@ -1,0 +1,100 @@
+// A live object with its old content: what a person could have edited goes back, and everything else stays.
+import { isDeepStrictEqual } from 'node:util';
+import { someOf } from '../../core/text.ts';
+import { changedFields, editsBetween } from '../../kubernetes/field-changes.ts';
+import { type Draft, type Editor, fieldOf, listAt } from '../../kubernetes/object.ts';
+import { canConvert, findVersion, noteStorageVersion, versionOf } from './definitions.ts';
+import { immutableAmong, keepDecided, setField } from './kind-rules.ts';
+import { definitionId, isSameObject, type Stored, toStored } from './objects.ts';
+import { blocked, type Facts, type ObjectStep, type Verdict } from './plan-steps.ts';
+import { GIVE_CONFIG } from './remedies.ts';
+
+/** These have no status and no bindings, so their old bytes are their old content. */
+export const ONLY_DATA = ['secrets', 'configmaps'];
+
+const TEMPLATE_GENERATION = ['metadata', 'annotations', 'deprecated.daemonset.template.generation'];
+
+export const edited = (stored: Stored, editor: Editor, change: (draft: Draft) => void): Stored =>
+  toStored(stored.place, { ...stored.kv, value: editor.edit(stored.kv, change) }, editor);
+
+/** Does what the API server does on an edit, so that controllers see that there is work. */
+function noteEdit(draft: Draft, live: Draft, old: Stored): void {
+  const generation = fieldOf(live, 'metadata', 'generation');
+  if (generation) setField(draft, ['metadata', 'generation'], Number(generation) + 1);
+
+  const isOfStatus = (entry: unknown) => fieldOf(entry, 'subresource') === 'status';
+  const managers = [
+    ...listAt(draft, 'metadata', 'managedFields').filter((entry) => !isOfStatus(entry)),
+    ...listAt(live, 'metadata', 'managedFields').filter(isOfStatus),
+  ];
+  setField(draft, ['metadata', 'managedFields'], managers.length ? managers : undefined);
+
+  // A DaemonSet's Pod counts as up to date for as long as this number stays.
+  const templateGeneration = old.place.folder === 'daemonsets' && fieldOf(live, ...TEMPLATE_GENERATION);
+  if (templateGeneration && !isDeepStrictEqual(fieldOf(draft, 'spec', 'template'), fieldOf(live, 'spec', 'template')))
+    setField(draft, TEMPLATE_GENERATION, String(Number(templateGeneration) + 1));
+  noteStorageVersion(draft, old);
+}
+
+function withOldContent(old: Stored, live: Stored, editor: Editor, after = (_draft: Draft, _live: Draft) => {}) {
+  const liveDraft = editor.draftOf(live.kv);
+  const { kv } = edited(old, editor, (draft) => {
+    keepDecided(old.place.folder, draft, liveDraft);
+    after(draft, liveDraft);
+  });
+  return toStored(old.place, { ...kv, lease: live.kv.lease }, editor);
+}
+
+/** The editable fields in which two readable objects differ. */
+function differences(old: Stored, live: Stored, editor: Editor): string[] {
+  const { object, kv } = withOldContent(old, live, editor);
+  const fields = object && live.object ? changedFields(object, live.object) : [];
+  if (fields.length) return fields;
+  // Fields that this release does not know can only be compared as they are stored.
+  const unknown = [kv, live.kv]
+    .map((value) => editor.decode(value))
+    .flatMap((each) => (each.object ? each.unknown : []));
+  const [was, is] = [kv, live.kv].map((value) => ({ ...editor.draftOf(value), metadata: undefined }));
+  return isDeepStrictEqual(was, is) ? [] : [...new Set(unknown)];
+}
+
+/** Whether nothing has happened to an object but what the cluster does to it. */
+export function isUnedited(seen: Stored, live: Stored, editor: Editor): boolean {
+  if (seen.kv.modRevision === live.kv.modRevision) return true;
+  const areAlike = seen.object && seen.object.apiVersion === live.object?.apiVersion && isSameObject(seen, live);
+  return Boolean(areAlike) && !differences(seen, live, editor).length;
+}
+
+export type Reversion = Verdict & Pick<ObjectStep, 'wanted' | 'fields' | 'edits'>;
+
+function revertUnreadable(old: Stored, live: Stored): Reversion {
+  if (!isSameObject(old, live))
+    return blocked(`it was made again since, and cannot be read, so it would get its old UID back. ${GIVE_CONFIG}`);
+  if (old.object || live.object || !ONLY_DATA.includes(old.place.folder))
+    return blocked(`it cannot be read, so its status, owners and finalizers could not be kept. ${GIVE_CONFIG}`);
+  return { action: 'update', wanted: old, note: 'it cannot be read, so its whole value goes back' };
+}
+
+/** Undefined if the content is the same. */
+export function reversionOf(old: Stored, live: Stored, { editor, now, remedies }: Facts): Reversion | undefined {
+  if (old.kv.value.equals(live.kv.value)) return undefined;
+  if (!old.object || !live.object) return revertUnreadable(old, live);
+
+  const definition = now.get(definitionId(old));
+  if (old.object.apiVersion !== live.object.apiVersion && !canConvert(old, definition))
+    return blocked(
+      `it is now stored as ${live.object.apiVersion}, and only the API server can convert it. Apply the output of ${remedies.export(old)}`,
+    );
+  const fields = differences(old, live, editor);
+  if (!fields.length) return undefined;
+  const immutable = immutableAmong(fields, live, findVersion(definition, versionOf(live)));
+  if (immutable.length)
+    return {
+      ...blocked(`Kubernetes does not let ${someOf(immutable)} change. ${remedies.export(old)} prints it as it was`),
+      fields,
+    };
+
+  const wanted = withOldContent(old, live, editor, (draft, liveDraft) => noteEdit(draft, liveDraft, old));
+  const { object = live.object } = withOldContent(old, live, editor);
+  return { action: 'update', wanted, fields, edits: editsBetween(object, live.object) };
+}

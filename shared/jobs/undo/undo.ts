@@ -1,0 +1,168 @@
+// The engine behind revert and undelete: one plan from the state then, the state now and a selection, and one way to
+// write it, watch it, store the result and resume.
+import { LifeboatError, toLifeboatError } from '../../core/errors.ts';
+import { withSurvey } from '../../etcd/survey.ts';
+import type { Editor } from '../../kubernetes/object.ts';
+import type { State } from '../../model/key-range.ts';
+import type { Viewer, ViewRequest } from '../../points/view.ts';
+import type { Store } from '../../store/store.ts';
+import type { BackupOptions } from '../backup/backup.ts';
+import {
+  type Earlier,
+  isFixed,
+  namesPoint,
+  type Places,
+  refuseRepairedState,
+  refuseSafetyBackup,
+  withPoint,
+  withUnfinishedPoint,
+} from './earlier-state.ts';
+import { type Choice, makePlan, type Plan } from './make-plan.ts';
+import { writeKeys } from './plain-keys.ts';
+import { hasFailed, writes } from './plan-steps.ts';
+import { remediesFor } from './remedies.ts';
+import { requireOwnCluster, takeBackup, warnOfOtherCluster } from './safety.ts';
+import { notedAs, noteFor, type Unfinished } from './unfinished.ts';
+import { watchSettle, writeBack } from './write-back.ts';
+
+export interface UndoRequest extends ViewRequest {
+  /** `time` as it was written, since "10m ago" is another time at each run. */
+  timeText?: string;
+  etcdPrefix?: string;
+}
+
+export interface UndoOptions {
+  editor: Editor;
+  /** Take a safety backup, write, and store the result. Without this, the result is only a plan. */
+  apply?: boolean;
+  /** For those backups, and for the note of an unfinished run. A plan can do without. */
+  store?: Store;
+  backup: BackupOptions;
+  /** For how long nothing that came back may be removed again. */
+  settle: number;
+}
+
+/** All that a command decides. */
+export interface Selection {
+  command: 'revert' | 'undelete';
+  /** What is selected, as the same text at each run. */
+  subject: string;
+  /** Whether the note of an earlier run still belongs to this accident. */
+  goesOnFrom(note: Unfinished): boolean;
+  /** The state to go to if no point is named. Without this, it is `latest`. */
+  withOwnPoint?<T>(use: (earlier: Earlier) => Promise<T>): Promise<T>;
+  choose(before: State): Promise<Choice>;
+}
+
+export type UndoResult = Awaited<ReturnType<typeof undo>>;
+
+/** An error after the first write must say that there were writes. */
+async function explaining<T>(done: string, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (cause) {
+    const { code, message } = toLifeboatError(cause);
+    const hint = 'Run the same command again. It goes on where this one stopped.';
+    throw new LifeboatError(code, `${message} ${done}`, hint, { cause });
+  }
+}
+
+const writePlan = ({ connection }: Places, { keys, objects }: Plan, settle: number) =>
+  explaining('Some keys may be written.', async () => {
+    if (keys) await writeKeys(connection, keys);
+    if (!objects) return;
+    await writeBack(objects);
+    await watchSettle(objects, settle);
+  });
+
+export function undo(
+  viewer: Viewer,
+  request: UndoRequest,
+  options: UndoOptions,
+  select: (places: Places) => Promise<Selection>,
+) {
+  return withSurvey(options.backup.etcd, viewer.signal, async (survey) => {
+    const { connection, clusterId } = survey.member(survey.source);
+    const places = { viewer, connection, store: options.store };
+    const store = options.apply ? options.store : undefined;
+    if (store) await requireOwnCluster(store, clusterId);
+
+    const selection = await select(places);
+    const { id = 'latest', file, revision, timeText, timeline } = request;
+    const digest = notedAs(JSON.stringify([selection.subject, id, file, revision?.toString(), timeText, timeline]));
+    const notes = options.store && noteFor(options.store, selection.command, selection.subject);
+    const note = await notes?.read();
+    const unfinished = note && selection.goesOnFrom(note) ? note : undefined;
+    const resumed = unfinished?.request === digest ? unfinished : undefined;
+    const findsOwnPoint = selection.withOwnPoint && !namesPoint(request);
+
+    async function undoTo(earlier: Earlier, isResumedPoint = false) {
+      const { state, base, from } = earlier;
+      const mayDrift = !isFixed(request) && !findsOwnPoint && !isResumedPoint;
+      if (mayDrift) refuseSafetyBackup(earlier);
+      warnOfOtherCluster(viewer.report, base, clusterId);
+
+      const origin = { revision: String(state.revision), snapshotId: base?.id, file };
+      const remedies = remediesFor(origin, !findsOwnPoint, request.etcdPrefix);
+      // What an earlier run has put in order may have been changed on purpose since. Naming the point overrules that.
+      const left = resumed?.left && !isFixed(request) ? new Set(resumed.left) : undefined;
+      const plan = await makePlan(places, await selection.choose(state), {
+        earlier,
+        editor: options.editor,
+        remedies,
+        isResumed: unfinished !== undefined,
+        isLeftOver: left && ((key) => left.has(notedAs(key))),
+      });
+      const { steps } = plan;
+      const hasWork = steps.some(writes);
+      if (mayDrift && !hasWork && !steps.some(hasFailed)) await refuseRepairedState(viewer, earlier, digest);
+
+      const result = {
+        from,
+        snapshotId: base?.id ?? null,
+        revision: origin.revision,
+        applied: Boolean(store),
+        backupId: null as string | null,
+        repairedId: null as string | null,
+        point: remedies.point,
+        steps,
+      };
+      if (!store || !notes) return result;
+
+      let run = resumed;
+      if (hasWork) {
+        const aim = from === 'file' ? {} : { snapshotId: base?.id, revision: origin.revision };
+        result.backupId = (await takeBackup(store, options.backup, { ...aim, request: digest })).id;
+        // A snapshot holds the history that the cluster had when it was taken.
+        const snapshot = from !== 'file' && { snapshotId: base?.id ?? result.backupId };
+        run = { request: digest, ...snapshot, revision: origin.revision, startedAt: Date.now() };
+        await notes.begin(run);
+        await writePlan(places, plan, options.settle);
+      }
+      if (!run) return result;
+      // An interrupted run may have written everything, and stored nothing.
+      if (!run.left) {
+        const repaired = await explaining('The writes are made, but the repaired state is not stored yet.', () =>
+          takeBackup(store, options.backup),
+        );
+        result.repairedId = repaired.id;
+      }
+      const wasLeftOver = (key: Buffer) => left?.has(notedAs(key)) ?? true;
+      await notes.end(
+        run,
+        steps
+          .filter(hasFailed)
+          .map(({ key }) => key)
+          .filter(wasLeftOver),
+      );
+      return result;
+    }
+
+    const goesOn = resumed?.snapshotId && !isFixed(request);
+    const result = goesOn && (await withUnfinishedPoint(places, resumed, (earlier) => undoTo(earlier, true)));
+    if (result) return result;
+    return findsOwnPoint && selection.withOwnPoint
+      ? selection.withOwnPoint(undoTo)
+      : withPoint(places, request, undoTo);
+  });
+}
