@@ -5,7 +5,7 @@ import { LifeboatError } from '../core/errors.ts';
 import type { Change, KeyValue } from '../model/changes.ts';
 import { type KeyRange, matcher, rangeEnd, type State } from '../model/key-range.ts';
 import { keyName } from '../snapshot/keyspace.ts';
-import { type Connection, saysCompacted } from './connection.ts';
+import { type Connection, grpcText, saysCompacted } from './connection.ts';
 import { ALL_KEYS, hexId } from './rpc.ts';
 import { isCompacted } from './watch.ts';
 import { changesIn, watchStatus } from './watch-response.ts';
@@ -102,13 +102,20 @@ export async function* liveNames(connection: Connection, ranges: KeyRange[], rev
 }
 
 export async function* liveValues(connection: Connection, keys: Buffer[], revision: bigint) {
-  for (let start = 0; start < keys.length; start += READS_PER_TRANSACTION) {
-    const batch = keys.slice(start, start + READS_PER_TRANSACTION);
-    const success = batch.map((key) => ({ request_range: { key, revision: String(revision) } }));
-    const { responses } = await connection
-      .call('KV/Txn', { success }, connection.settings.idleTimeout)
-      .catch((error) => Promise.reject(explainRead(connection, error, revision)));
-    yield* responses.flatMap((response) => response.response_range.kvs).map(toKeyValue);
+  let size = READS_PER_TRANSACTION;
+  for (let start = 0; start < keys.length; ) {
+    const success = keys
+      .slice(start, start + size)
+      .map((key) => ({ request_range: { key, revision: String(revision) } }));
+    try {
+      const { responses } = await connection.call('KV/Txn', { success }, connection.settings.idleTimeout);
+      start += size;
+      yield* responses.flatMap((response) => response.response_range.kvs).map(toKeyValue);
+    } catch (error) {
+      if (size === 1 || !grpcText(error).includes('too many operations'))
+        throw explainRead(connection, error, revision);
+      size = Math.floor(size / 2);
+    }
   }
 }
 

@@ -16,6 +16,7 @@ import { isKubernetes } from '../../kubernetes/values.ts';
 import { type KeyRange, matcher, type State } from '../../model/key-range.ts';
 import type { Viewer } from '../../points/view.ts';
 import { keyBytes, keyName } from '../../snapshot/keyspace.ts';
+import { whyMadeAnew } from './comeback.ts';
 import type { Choice, Known } from './make-plan.ts';
 import { idOf, Ownership, placeOf, rangesOf, type Stored, wasBroughtBack } from './objects.ts';
 import { type KeyStep, keyStepOf, pairsIn } from './plain-keys.ts';
@@ -38,7 +39,9 @@ function wishFor(ids: string[], { before, now, isResumed }: Known, rest: Pick<Wi
     return !live || (isResumed && wasBroughtBack(old, live));
   };
   const gone = ids.flatMap((id) => before.get(id) ?? []).filter(wasGone);
-  const dependents = new Ownership(before).withDependents(gone).filter(wasGone);
+  const dependents = new Ownership(before)
+    .withDependents(gone)
+    .filter((old) => wasGone(old) && !whyMadeAnew(old, before));
   return { ...rest, ids: new Set([...ids, ...dependents.map(({ id }) => id)]), doubtful: new Map(), overwrites: true };
 }
 

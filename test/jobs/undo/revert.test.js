@@ -88,7 +88,7 @@ test("it stays under etcd's limits, and the same command finishes the job after 
 
   let transactions = 0;
   relay.tamper = (method, reply) => (method === 'Txn' && ++transactions === 3 ? 'cut' : reply);
-  const revert = ['revert', '--prefix', '/registry/', '--delete-extra', '--apply'];
+  const revert = ['revert', '--prefix', '/registry/', '--delete-extra', '--apply', '--settle', '0'];
   expect(await world.cli.error(...revert)).toMatchObject({
     exit: 3,
     hint: expect.stringContaining('Run the same command again'),
