@@ -74,7 +74,7 @@ test('the docs list every error code under its exit code, and every metric', () 
 
 test("the docs' links lead somewhere", () => {
   let links = 0;
-  for (const file of ['README.md', ...filesIn('docs', '.md')]) {
+  for (const file of ['README.md', 'CHANGELOG.md', ...filesIn('docs', '.md')]) {
     for (const [link, path, anchor] of read(file).matchAll(/\]\(([\w./-]*)(?:#([\w-]+))?\)/g)) {
       links++;
       const target = path ? join(dirname(file), path) : file;

@@ -84,7 +84,7 @@ test("it stays under etcd's limits, and the same command finishes the job after 
   await fill(client, 20, { batch: 1, value: () => randomBytes(200_000) });
   const original = await client.getAll().buffers();
   await world.backup();
-  for (const kind of ['pods', 'events']) await client.delete().prefix(`/registry/${kind}/`);
+  for (const kind of ['pods', 'configmaps']) await client.delete().prefix(`/registry/${kind}/`);
 
   let transactions = 0;
   relay.tamper = (method, reply) => (method === 'Txn' && ++transactions === 3 ? 'cut' : reply);
