@@ -17,10 +17,10 @@ import { type KeyRange, matcher, type State } from '../../model/key-range.ts';
 import type { Viewer } from '../../points/view.ts';
 import { keyBytes, keyName } from '../../snapshot/keyspace.ts';
 import { whyMadeAnew } from './comeback.ts';
-import type { Choice, Known } from './make-plan.ts';
 import { idOf, Ownership, placeOf, rangesOf, type Stored, wasBroughtBack } from './objects.ts';
 import { type KeyStep, keyStepOf, pairsIn } from './plain-keys.ts';
 import { blocked, type Verdict, type Wish, writes } from './plan-steps.ts';
+import type { Choice, Known } from './planning.ts';
 import { type UndoOptions, type UndoRequest, undo } from './undo.ts';
 
 /** For how long after an unfinished run the same command means "go on". */

@@ -20,7 +20,6 @@ import { withLastAlive } from '../deleted/last-alive.ts';
 import { resourcesKnowing } from '../deleted/past-resources.ts';
 import { whyMadeAnew } from './comeback.ts';
 import { namesPoint, type Places, withPoint } from './earlier-state.ts';
-import type { Known } from './make-plan.ts';
 import {
   commandName,
   definitionId,
@@ -36,6 +35,7 @@ import {
   toStored,
 } from './objects.ts';
 import type { Verdict, Wish } from './plan-steps.ts';
+import type { Known } from './planning.ts';
 import { GIVE_CONFIG } from './remedies.ts';
 import { type Selection, type UndoOptions, type UndoRequest, undo } from './undo.ts';
 import { notedAs } from './unfinished.ts';

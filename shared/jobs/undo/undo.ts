@@ -17,9 +17,9 @@ import {
   withPoint,
   withUnfinishedPoint,
 } from './earlier-state.ts';
-import { type Choice, makePlan, type Plan } from './make-plan.ts';
 import { writeKeys } from './plain-keys.ts';
 import { hasFailed, writes } from './plan-steps.ts';
+import { type Choice, makePlan, type Plan } from './planning.ts';
 import { remediesFor } from './remedies.ts';
 import { requireOwnCluster, takeBackup, warnOfOtherCluster } from './safety.ts';
 import { notedAs, noteFor, type Unfinished } from './unfinished.ts';
