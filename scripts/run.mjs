@@ -21,6 +21,7 @@ const TASKS = {
   'bench:agent': { needs: [...STACK, 'openssl'], args: ['--expose-gc', 'bench/agent.ts'] },
   faults: { needs: [...STACK, 'moto', 'zstd', 'age'], args: ['faults/main.ts'] },
   'faults:heal': { needs: STACK, args: ['faults/heal/main.ts'] },
+  'faults:undo': { needs: ['etcd3.5', 'kubernetes'], args: ['faults/undo/main.ts'] },
   local: { needs: STACK, args: ['local/main.ts'] },
   test: {
     needs: [...STACK, 'etcd3.4', 'etcd3.2', 'moto', 'zstd', 'age', 'curl', 'openssl'],
