@@ -5,7 +5,7 @@ import { plural, someOf } from '../shared/core/text.ts';
 import { SECOND } from '../shared/core/units.ts';
 import { backupOptions } from '../shared/jobs/backup/backup.ts';
 import { commandName } from '../shared/jobs/undo/objects.ts';
-import { hasFailed, type Step } from '../shared/jobs/undo/plan-steps.ts';
+import { hasFailed, LEASE_ENDED, type Step } from '../shared/jobs/undo/plan-steps.ts';
 import type { UndoOptions, UndoRequest, UndoResult } from '../shared/jobs/undo/undo.ts';
 import { loadEditor } from '../shared/kubernetes/decoder.ts';
 import type { Viewer } from '../shared/points/view.ts';
@@ -37,7 +37,7 @@ export const undoOptions = (command: Command) =>
 const OUTCOMES: Record<string, string> = {
   conflict: 'someone changed it meanwhile',
   'too-large': "it is above etcd's request limit",
-  'lease-ended': 'its lease has ended',
+  'lease-ended': LEASE_ENDED,
   unlinked: 'it is there, but without its ownerReferences. Run this again',
   removed: 'it was removed again. Look at its owners, and at the controllers that manage it',
 };

@@ -67,6 +67,10 @@ export class PrefixSearch {
     for await (const _ of state.read(ANY_PREFIX, note));
   }
 
+  get hasAny(): boolean {
+    return this.#defaultHasObject || this.#marked.size > 0;
+  }
+
   /** In order. */
   get found(): string[] {
     const all = new Set(this.#marked);
@@ -127,10 +131,10 @@ export async function findPrefix(state: State, chosen?: string): Promise<string>
 }
 
 export async function holdsKubernetes(bolt: Bolt): Promise<boolean> {
-  let found = false;
+  const search = new PrefixSearch();
   await eachRecord(bolt, (name) => {
-    found = name.startsWith(DEFAULT_PREFIX) || isMarker(name);
-    return !found;
+    search.note(name);
+    return !search.hasAny;
   });
-  return found;
+  return search.hasAny;
 }

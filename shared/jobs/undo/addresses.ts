@@ -3,6 +3,7 @@ import { fieldOf, listAt } from '../../kubernetes/object.ts';
 import type { ObjectKey } from '../../kubernetes/object-keys.ts';
 import { commandName, idOf, NODES, SERVICES, type Stored, specOf, VOLUMES } from './objects.ts';
 import { blocked, type Guard, type Outlook } from './plan-steps.ts';
+import { GIVE_CONFIG } from './remedies.ts';
 import { diskOf } from './volumes.ts';
 
 const ADDRESSES = 'ipaddresses';
@@ -17,6 +18,13 @@ export const clusterIpsOf = (service: Stored) => valuesOf(service, 'clusterIP').
 export function nodePortsOf(service: Stored): number[] {
   const ports = listAt(service.object, 'spec', 'ports').map((port) => fieldOf(port, 'nodePort'));
   return [...ports, specOf(service, 'healthCheckNodePort')].filter(Boolean).map(Number);
+}
+
+function usesNodePortTwice({ place, object }: Stored): boolean {
+  const ports = listAt(object, 'spec', 'ports').filter(
+    (port) => place.folder === SERVICES && fieldOf(port, 'nodePort'),
+  );
+  return new Set(ports.map((port) => `${fieldOf(port, 'protocol')} ${fieldOf(port, 'nodePort')}`)).size < ports.length;
 }
 
 /** Such as `cluster IP 10.0.0.7` and `node port 30080`. */
@@ -55,11 +63,11 @@ export function addressGuard({ before, now, after, remedies }: Outlook): Guard {
   };
 
   return ({ stored, live, wanted }) => {
+    if (wanted && usesNodePortTwice(wanted))
+      return blocked('one of its node ports now belongs to another of its ports');
     const gained = wanted ? heldBy(wanted).filter((held) => !live || !heldBy(live).includes(held)) : [];
     if (gained.length && unreadableFolders.has(stored.place.folder))
-      return blocked(
-        'others of its kind cannot be read, so one of them may hold its address. Give --encryption-config',
-      );
+      return blocked(`others of its kind cannot be read, so one of them may hold its address. ${GIVE_CONFIG}`);
     for (const held of gained) {
       const other = holders.get(held)?.find((holder) => idOf(holder) !== stored.id && !sharedThen(holder, held));
       if (!other) continue;

@@ -97,13 +97,9 @@ export function comebackOf(stored: Stored, isNamed: boolean, facts: Facts): Reve
   if (wouldRunAgain(stored)) {
     const doubt = 'it had not finished then, but may have since';
     if (!isNamed) return blocked(`${doubt}, so it would run again. To get it back: ${remedies.undeleteLast(stored)}`);
-    if (facts.isExact) note = 'it had not finished, so it starts again';
-    else if (folder === 'pods')
-      return blocked(`${doubt}. To run it again, apply the output of ${remedies.export(stored)}`);
-    else {
-      changes.push([['spec', 'suspend'], true]);
-      note = `${doubt}, so it comes back suspended`;
-    }
+    if (folder === 'pods') return blocked(`${doubt}. To run it again, apply the output of ${remedies.export(stored)}`);
+    changes.push([['spec', 'suspend'], true]);
+    note = `${doubt}, so it comes back suspended`;
   }
   const status = statusChange(stored, time);
   if (status) changes.push(status);

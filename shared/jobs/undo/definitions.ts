@@ -1,8 +1,10 @@
 // One custom resource in a version that its CRD lacks makes the API server fail every list of that kind.
 import { type Draft, fieldOf, listAt } from '../../kubernetes/object.ts';
 import { DEFINITIONS } from '../../kubernetes/resources.ts';
+import { describeValue } from '../../kubernetes/values.ts';
 import { definitionId, type Stored, specOf } from './objects.ts';
 import { blocked, type Guard } from './plan-steps.ts';
+import { GIVE_CONFIG } from './remedies.ts';
 
 export const versionOf = ({ object }: Stored) => object?.apiVersion.split('/').at(-1);
 
@@ -40,17 +42,25 @@ export function noteStorageVersion(draft: Draft, old: Stored): void {
   if (old.place.folder === DEFINITIONS && !versions.includes(storageVersion(old))) versions.push(storageVersion(old));
 }
 
-export const versionGuard: Guard = ({ action, stored, live, wanted = stored }, { before, after, remedies }) => {
+export const versionGuard: Guard = ({ action, stored, live, wanted = stored }, { before, after, newest, remedies }) => {
   if (action === 'update' && stored.place.folder === DEFINITIONS) {
     const dropped = storedVersions(live).find((name) => !findVersion(wanted, name));
     return dropped ? blocked(`it lacked version ${dropped}, in which resources are stored now`) : undefined;
   }
   const old = before.get(definitionId(stored));
   const definition = after.get(definitionId(stored));
-  if (action !== 'create' || !old || !definition) return undefined;
+  if (action !== 'create') return undefined;
+  if (!old || !definition) {
+    // Kubernetes goes on reading every version that it has stored, but for the alpha ones.
+    const { apiVersion = '' } = stored.object ?? {};
+    const current = newest.get(stored.place.folder);
+    const isInUse = current && describeValue(current.value).apiVersion === apiVersion;
+    if (!/\/v\d+alpha/.test(apiVersion) || isInUse) return undefined;
+    return blocked(`the API server may no longer read ${apiVersion}. Apply the output of ${remedies.export(stored)}`);
+  }
   if (!definition.object) {
     const isAsItWas = definition.kv.value.equals(old.kv.value);
-    return isAsItWas ? undefined : blocked('its CRD has changed and cannot be read. Give --encryption-config');
+    return isAsItWas ? undefined : blocked(`its CRD has changed and cannot be read. ${GIVE_CONFIG}`);
   }
   if (specOf(definition, 'scope') !== specOf(old, 'scope')) return blocked('its CRD has another scope now');
 

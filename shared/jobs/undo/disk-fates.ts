@@ -1,19 +1,11 @@
-// Kubernetes marks a volume as released before it erases the disk. So a deleted volume's last value tells whether its
-// disk is still there.
+// A deleted volume's last value tells whether its disk is still there.
 import type { Decoder } from '../../kubernetes/object.ts';
-import { fieldOf } from '../../kubernetes/object.ts';
 import type { KeyValue } from '../../model/changes.ts';
 import type { Past } from '../deleted/past.ts';
 import { type Lookup, readLive, walkBack } from '../deleted/walk-back.ts';
 import { type Stored, toStored, uidOf } from './objects.ts';
 import type { DiskFate } from './plan-steps.ts';
-
-/** The phase `Failed` says that erasing was tried, so it tells nothing. */
-const FATES = new Map<unknown, DiskFate>([
-  ['Bound', 'survived'],
-  ['Available', 'survived'],
-  ['Released', 'erased'],
-]);
+import { diskFateOf } from './volumes.ts';
 
 /** By id. A volume whose deletion neither the cluster nor, with `useStore`, the backups hold is left out. */
 export async function diskFates(lookup: Lookup, decoder: Decoder, volumes: Stored[], useStore: boolean) {
@@ -35,7 +27,7 @@ export async function diskFates(lookup: Lookup, decoder: Decoder, volumes: Store
     for (const volume of open) {
       const candidates = lastValues.map((kv) => kv.key.equals(volume.kv.key) && toStored(volume.place, kv, decoder));
       const last = candidates.find((each) => each && uidOf(each) === uidOf(volume));
-      const fate = last && FATES.get(fieldOf(last.object, 'status', 'phase'));
+      const fate = last && diskFateOf(last);
       if (fate) fates.set(volume.id, fate);
       // Where the volume still exists at the start, an earlier piece of the past cannot hold its end.
       if (last || values.has(volume.kv.key.toString())) open.delete(volume);

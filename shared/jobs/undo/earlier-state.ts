@@ -15,8 +15,6 @@ export interface Earlier {
   state: State;
   from: 'cluster' | 'journal' | 'snapshot' | 'file';
   base?: Listed;
-  /** A deletion began with the very next revision. */
-  exact?: boolean;
 }
 
 export interface Places {
@@ -85,7 +83,7 @@ export async function withUnfinishedPoint<T>(
 }
 
 /** The refusal for a point that an earlier undo made, and that would so be mistaken for the one from before the accident. */
-export function driftedInto({ id, revision: own, beforeRevertTo: aim }: Manifest, what: string) {
+function driftedInto({ id, revision: own, beforeRevertTo: aim }: Manifest, what: string) {
   const wasFromFile = aim?.snapshotId === id && aim.revision === own;
   const point = wasFromFile ? 'the same --file' : `"${aim?.snapshotId} --revision ${aim?.revision}"`;
   return usage(`${what} Nothing was changed.`, `Give ${point} for the state that it went to, or "${id}" to undo it.`);

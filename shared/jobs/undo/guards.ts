@@ -2,7 +2,8 @@
 import { addressGuard } from './addresses.ts';
 import { whyMadeAnew } from './comeback.ts';
 import { versionGuard } from './definitions.ts';
-import { isExpiredJob } from './finished-work.ts';
+import { isExpiredJob, wouldRunAgain } from './finished-work.ts';
+import { ONLY_DATA } from './kind-rules.ts';
 import {
   CLAIMS,
   commandName,
@@ -32,7 +33,6 @@ import {
   type Verdict,
 } from './plan-steps.ts';
 import { GIVE_CONFIG } from './remedies.ts';
-import { ONLY_DATA } from './reverted.ts';
 import { volumeGuard } from './volumes.ts';
 
 export const stillTerminating = (stored: Stored) =>
@@ -87,6 +87,13 @@ const cleanupGuard: Guard = ({ action, stored, wanted = stored }, outlook) => {
   return needs('its service account', id, outlook);
 };
 
+/** A Job that was made again, or came back suspended, may stand for work that is done. */
+const restartGuard: Guard = ({ action, stored, live = stored, wanted = stored }) => {
+  const resumes = action === 'update' && wouldRunAgain(wanted) && !wouldRunAgain(live);
+  const isSameRun = stored.kv.createRevision === live.kv.createRevision;
+  return resumes && !isSameRun ? blocked('it would start, and may have finished before it was deleted') : undefined;
+};
+
 /** Old bytes bring their old owners with them. If one of those is gone, the garbage collector deletes the live object. */
 const hiddenOwnerGuard: Guard = ({ action, stored }, { before, after }) => {
   if (action !== 'update' || stored.object) return undefined;
@@ -118,11 +125,18 @@ const keyGuard: Guard = (step, outlook) => {
 };
 
 /** Removing a key skips the finalizers, and whatever else the API server does first. The garbage collector follows. */
-const deletionGuard: Guard = ({ stored, live = stored }, { before, liveOwnership }) => {
+const deletionGuard: Guard = ({ stored, live = stored }, { before, now, liveOwnership }) => {
   const holdsMore = (each: Stored) => isContainer(each) || [CLAIMS, VOLUMES, NODES].includes(each.place.folder);
   if (holdsMore(live) || live.object?.metadata.finalizers?.length)
     return blocked('more than its key depends on it, so only the API server can delete it properly');
   if (!live.object && !ONLY_DATA.includes(live.place.folder)) return blocked(`it cannot be read. ${GIVE_CONFIG}`);
+  const mayBeAdopted = ({ id, place, object, kv }: Stored) =>
+    !object &&
+    before.get(id)?.kv.value.equals(kv.value) === false &&
+    [undefined, place.namespace].includes(live.place.namespace);
+  const suspect = [...now.values()].find(mayBeAdopted);
+  if (suspect)
+    return blocked(`it may have adopted ${commandName(suspect.place)}, which cannot be read. ${GIVE_CONFIG}`);
   const lost = liveOwnership
     .withDependents([live])
     .find((each) => holdsMore(each) || (before.has(each.id) && each.place.folder !== 'pods'));
@@ -158,6 +172,7 @@ export function applyGuards(
       versionGuard,
       ownerGuard,
       cleanupGuard,
+      restartGuard,
       hiddenOwnerGuard,
       volumeGuard,
       addressGuard(outlook),

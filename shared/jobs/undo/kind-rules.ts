@@ -4,6 +4,9 @@ import { JOB_LABELS, SERVER_ANNOTATIONS } from '../../kubernetes/portable.ts';
 import { DEFINITIONS } from '../../kubernetes/resources.ts';
 import { CLAIMS, NODES, SERVICES, type Stored, specOf, VOLUMES } from './objects.ts';
 
+/** These have no status and no bindings, so their old bytes are their old content. */
+export const ONLY_DATA = ['secrets', 'configmaps'];
+
 /** Sets a field, or removes it. A path that leads nowhere changes nothing. */
 export function setField(draft: unknown, path: string[], value: unknown): void {
   const holder = fieldOf(draft, ...path.slice(0, -1));
@@ -167,8 +170,7 @@ export function immutableAmong(fields: string[], live: Stored, version?: unknown
   const patterns = Object.hasOwn(IMMUTABLE, folder) ? [IMMUTABLE[folder]] : [];
   // Such a Service has no address to lose.
   if (folder === SERVICES && specOf(live, 'type') === 'ExternalName') return [];
-  if (['secrets', 'configmaps'].includes(folder) && live.object?.immutable)
-    patterns.push(only('data', 'binaryData', 'immutable'));
+  if (ONLY_DATA.includes(folder) && live.object?.immutable) patterns.push(only('data', 'binaryData', 'immutable'));
   const frozen = frozenBySchema(fieldOf(version, 'schema', 'openAPIV3Schema'), '');
   const isFrozen = (field: string) => frozen.some((path) => `.${field}.`.replaceAll('[', '.').startsWith(`${path}.`));
   return fields.filter((field) => isFrozen(field) || patterns.some((pattern) => pattern?.test(field)));

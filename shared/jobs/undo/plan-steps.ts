@@ -65,8 +65,6 @@ export interface Facts {
   endedLeases: Set<bigint>;
   disks: Map<string, DiskFate>;
   time: number;
-  /** `before` is the very last state before the deletion. */
-  isExact?: boolean;
   /** An earlier run began to write this, and did not finish. */
   isResumed?: boolean;
 }
@@ -90,7 +88,9 @@ export const LEASE_ENDED = 'its lease has ended';
 export const blocked = (note: string): Verdict => ({ action: 'blocked', note });
 
 export const leftInOrder = ({ point }: Remedies) =>
-  blocked(`an earlier run left it in order, so this may be on purpose. To undo it too, name the point: ${point}`);
+  blocked(
+    `an earlier run has undone the accident, so this may be on purpose. To undo it too, name the point: ${point}`,
+  );
 
 export const isObjectStep = (step: Step): step is ObjectStep => step.stored !== undefined;
 

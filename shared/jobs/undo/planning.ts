@@ -10,7 +10,6 @@ import type { KeyPlan } from './plain-keys.ts';
 import { type Facts, LEASE_ENDED, leftInOrder, type Step, type Wish, writes } from './plan-steps.ts';
 import { endedLeases } from './safety.ts';
 import { planUndo } from './undo-plan.ts';
-import { erasesDisk } from './volumes.ts';
 import type { ObjectPlan } from './write-back.ts';
 
 export type Known = Pick<Facts, 'before' | 'now' | 'remedies' | 'isResumed'>;
@@ -79,13 +78,12 @@ async function planObjects(places: Places, choice: ObjectChoice, circumstances: 
     endedLeases: await endedLeases(connection, leases),
     disks: new Map(),
     time: Date.now(),
-    isExact: earlier.exact,
     isResumed,
   };
   let steps = planUndo(wish, facts);
 
   // Finding out what became of a disk may cost a download, so that is done only for the volumes in the plan.
-  const volumes = steps.filter(({ stored, live }) => stored.place.folder === VOLUMES && !live && erasesDisk(stored));
+  const volumes = steps.filter(({ stored, live }) => stored.place.folder === VOLUMES && !live);
   if (volumes.length) {
     facts.disks = await diskFates(
       { viewer, connection, prefix },

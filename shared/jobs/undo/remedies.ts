@@ -9,7 +9,7 @@ export interface Origin {
   file?: string;
 }
 
-export function pointWords({ revision, snapshotId, file }: Origin): string {
+function pointWords({ revision, snapshotId, file }: Origin): string {
   if (file) return `--file ${shellWord(file)} --revision ${revision}`;
   return snapshotId ? `${snapshotId} --revision ${revision}` : `--revision ${revision}`;
 }

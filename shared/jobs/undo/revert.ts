@@ -21,6 +21,7 @@ import { idOf, Ownership, placeOf, rangesOf, type Stored, wasBroughtBack } from 
 import { type KeyStep, keyStepOf, pairsIn } from './plain-keys.ts';
 import { blocked, type Verdict, type Wish, writes } from './plan-steps.ts';
 import type { Choice, Known } from './planning.ts';
+import { GIVE_CONFIG } from './remedies.ts';
 import { type UndoOptions, type UndoRequest, undo } from './undo.ts';
 
 /** For how long after an unfinished run the same command means "go on". */
@@ -48,7 +49,7 @@ function wishFor(ids: string[], { before, now, isResumed }: Known, rest: Pick<Wi
 const LABELS_UNKNOWN: Verdict = {
   action: 'skip',
   isDoubtful: true,
-  note: 'its labels cannot be read; give --encryption-config',
+  note: `its labels cannot be read. ${GIVE_CONFIG}`,
 };
 
 async function chooseObjects(

@@ -4,13 +4,10 @@ import { someOf } from '../../core/text.ts';
 import { changedFields, editsBetween } from '../../kubernetes/field-changes.ts';
 import { type Draft, type Editor, fieldOf, listAt } from '../../kubernetes/object.ts';
 import { canConvert, findVersion, noteStorageVersion, versionOf } from './definitions.ts';
-import { immutableAmong, keepDecided, setField } from './kind-rules.ts';
+import { immutableAmong, keepDecided, ONLY_DATA, setField } from './kind-rules.ts';
 import { definitionId, isSameObject, type Stored, toStored } from './objects.ts';
 import { blocked, type Facts, type ObjectStep, type Verdict } from './plan-steps.ts';
 import { GIVE_CONFIG } from './remedies.ts';
-
-/** These have no status and no bindings, so their old bytes are their old content. */
-export const ONLY_DATA = ['secrets', 'configmaps'];
 
 const TEMPLATE_GENERATION = ['metadata', 'annotations', 'deprecated.daemonset.template.generation'];
 

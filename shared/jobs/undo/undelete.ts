@@ -142,8 +142,8 @@ async function select(places: Places, request: UndeleteRequest, editor: Editor, 
       return isAlive(live) ? startedAt > Date.now() - DAY : wasNeverWritten && startedAt > Date.now() - HOUR;
     },
     withOwnPoint: (use) =>
-      withLastAlive({ viewer, connection, prefix, key, decoder: editor }, ({ asOf, ...earlier }) => {
-        if (!earlier.exact)
+      withLastAlive({ viewer, connection, prefix, key, decoder: editor }, ({ exact, asOf, ...earlier }) => {
+        if (!exact)
           viewer.report.warn(
             `The newest state from before the deletion is as of ${asOf ?? `revision ${earlier.state.revision}`}. What changed after that is not in it.`,
           );
@@ -172,7 +172,7 @@ export async function undelete(viewer: Viewer, request: UndeleteRequest, options
     return await undo(viewer, request, options, async (places) => {
       await search.look(await liveState(places.connection));
       // The deletion may have taken the last of Kubernetes' keys.
-      isGuess = !search.found.length;
+      isGuess = !search.hasAny;
       return select(places, request, options.editor, isGuess ? search.likeliest : search.choose());
     });
   } catch (error) {

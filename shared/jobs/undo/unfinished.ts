@@ -4,7 +4,7 @@ import { sha256 } from '../../core/bytes.ts';
 import { decimal } from '../../model/document.ts';
 import type { Store } from '../../store/store.ts';
 
-/** Keeps a note well under DynamoDB's limit for an item. */
+/** Keeps a note well under DynamoDB's limit for an item. Any further key is written only once the point is named. */
 const MAX_KEYS_NOTED = 500;
 
 const unfinishedSchema = z.object({
@@ -30,8 +30,10 @@ export function noteFor(store: Store, command: string, subject: string) {
     read: async () => unfinishedSchema.safeParse(await store.readRunsIfAny((runs) => runs.readNote(name))).data,
     begin: (note: Unfinished) => store.runs.writeNote(name, note),
     async end(note: Unfinished, left: Buffer[]): Promise<void> {
-      if (left.length > MAX_KEYS_NOTED) return;
-      await store.runs.writeNote(name, left.length ? { ...note, left: left.map(notedAs) } : {});
+      await store.runs.writeNote(
+        name,
+        left.length ? { ...note, left: left.slice(0, MAX_KEYS_NOTED).map(notedAs) } : {},
+      );
     },
   };
 }

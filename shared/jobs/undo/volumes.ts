@@ -14,7 +14,16 @@ import {
   uidOf,
   VOLUMES,
 } from './objects.ts';
-import { blocked, type Guard, type ObjectStep, type Outlook, type Verdict } from './plan-steps.ts';
+import {
+  blocked,
+  type DiskFate,
+  type Guard,
+  hasFailed,
+  type ObjectStep,
+  type Outlook,
+  type Verdict,
+} from './plan-steps.ts';
+import { GIVE_CONFIG, type Remedies } from './remedies.ts';
 
 /** Where each kind of workload has its Pods' spec. */
 const POD_SPECS = new Map([
@@ -30,6 +39,13 @@ export const WORKLOADS = [...POD_SPECS.keys()];
 /** Whether Kubernetes erases the disk once the volume is released. */
 export const erasesDisk = (volume?: Stored) =>
   ['Delete', 'Recycle'].includes(String(specOf(volume, 'persistentVolumeReclaimPolicy')));
+
+/** Kubernetes marks a volume as released before it erases the disk. `Failed` says that it tried, and so tells nothing. */
+export function diskFateOf(volume: Stored): DiskFate | undefined {
+  const phase = fieldOf(volume.object, 'status', 'phase');
+  if (!volume.object || (phase === 'Failed' && erasesDisk(volume))) return undefined;
+  return phase === 'Released' && erasesDisk(volume) ? 'erased' : 'survived';
+}
 
 export function volumeIdOf(claim: Stored): string | undefined {
   const name = claim.place.folder === CLAIMS && specOf(claim, 'volumeName');
@@ -100,9 +116,9 @@ export function companionsOf(step: ObjectStep, before: Objects): Stored[] {
 function judgeVolume(volume: Stored, { before, after, disks, named, remedies }: Outlook): Verdict | undefined {
   const claim = boundClaim(volume, before);
   const hasItsClaim = isAlive(boundClaim(volume, after));
+  const fate = disks.get(volume.id);
+  if (fate === 'erased') return blocked('Kubernetes has erased its disk, as its reclaim policy says');
   if (erasesDisk(volume)) {
-    const fate = disks.get(volume.id);
-    if (fate === 'erased') return blocked('Kubernetes has erased its disk, as its reclaim policy says');
     if (!fate && named !== volume.id)
       return blocked(
         `its reclaim policy has probably erased its disk. Only if the disk still exists, run ${remedies.undelete(volume)}`,
@@ -126,7 +142,11 @@ function judgeClaim(claim: Stored, { before, after, steps }: Outlook): Verdict |
   const its = `its volume ${specOf(claim, 'volumeName')}`;
   if (steps.get(id)?.action === 'blocked' && !volume) return blocked(`${its} cannot come back`);
   if (!isAlive(volume)) return blocked(`${its} is gone, or is being deleted. Make a new claim, and restore its data`);
-  if (!volume.object) return blocked(`${its} cannot be read. Give --encryption-config`);
+  if (!volume.object) return blocked(`${its} cannot be read. ${GIVE_CONFIG}`);
+  if (diskFateOf(volume) === 'erased')
+    return blocked(
+      `Kubernetes is erasing ${its}. If the disk is still whole, set the reclaim policy to Retain at once, and run this again`,
+    );
   if (old?.object && diskOf(old) !== diskOf(volume)) return blocked(`${its} was made again, on another disk`);
 
   const holder = claimIdOf(volume);
@@ -137,28 +157,47 @@ function judgeClaim(claim: Stored, { before, after, steps }: Outlook): Verdict |
   return blocked(`${its} is now bound to another claim, ${holder.slice(CLAIMS.length + 1)}`);
 }
 
-function judgeWorkload(step: ObjectStep, { before, now, after, remedies }: Outlook): Verdict | undefined {
-  const remedy = `To run it all the same, apply the output of ${remedies.export(step.stored)}`;
+const lacksData = (stored: Stored, why: string, remedies: Remedies) =>
+  blocked(`${why}, so it would lack its data. To run it all the same, apply the output of ${remedies.export(stored)}`);
+
+function judgeWorkload(step: ObjectStep, { before, after, remedies }: Outlook): Verdict | undefined {
   for (const old of claimsNeededBy(step, before)) {
     const claim = after.get(old.id);
     const name = old.place.name;
-    if (!isAlive(claim)) return blocked(`its claim ${name} cannot come back, so it would lack its data. ${remedy}`);
+    if (!isAlive(claim)) return lacksData(step.stored, `its claim ${name} cannot come back`, remedies);
     const volume = volumeIdOf(old);
     if (!isSameObject(old, claim) && volume && volume !== volumeIdOf(claim))
-      return blocked(`its claim ${name} was made again on another volume, so it would lack its data. ${remedy}`);
+      return lacksData(step.stored, `its claim ${name} was made again on another volume`, remedies);
   }
-  if (specOf(step.wanted, 'persistentVolumeClaimRetentionPolicy', 'whenScaled') !== 'Delete') return undefined;
-  const stillUsed = claimsUsedBy(step.wanted, now);
-  const dropped = claimsUsedBy(step.live, now).find((claim) => !stillUsed.includes(claim));
+  return undefined;
+}
+
+/** Under `whenScaled: Delete`, a StatefulSet deletes the claims of the Pods that it has too many of, adopted ones too. */
+function judgeScaling({ stored, live, wanted }: ObjectStep, { now }: Outlook): Verdict | undefined {
+  if (specOf(wanted, 'persistentVolumeClaimRetentionPolicy', 'whenScaled') !== 'Delete') return undefined;
+  const { namespace, name } = stored.place;
+  const isItsPod = ({ place }: Stored) =>
+    place.folder === 'pods' && place.namespace === namespace && place.name.replace(/-\d+$/, '') === name;
+  const inUse = [live, ...[...now.values()].filter(isItsPod)].flatMap((user) => claimsUsedBy(user, now));
+  const stillUsed = claimsUsedBy(wanted, now);
+  const dropped = inUse.find((claim) => !stillUsed.includes(claim));
   return dropped && blocked(`it had fewer replicas, and scaling it down would delete the claim ${dropped.place.name}`);
 }
 
-/** An operator that is given an older spec may delete the claims that it has made since. */
-function judgeOperated({ stored, live }: ObjectStep, { before, liveOwnership }: Outlook): Verdict | undefined {
-  if (!live || !stored.place.folder.includes('.')) return undefined;
-  const owned = liveOwnership.withDependents([live]);
-  const newer = owned.find(({ place, id }) => place.folder === CLAIMS && !before.has(id));
-  return newer && blocked(`it has gained the claim ${newer.place.name} since, which its operator might then delete`);
+/** An operator makes the claims that its resource lacks, and may delete those that an older spec does not ask for. */
+function judgeOperated({ stored, live }: ObjectStep, outlook: Outlook): Verdict | undefined {
+  const { before, steps, oldOwnership, liveOwnership, remedies } = outlook;
+  if (!stored.place.folder.includes('.')) return undefined;
+  if (live) {
+    const newer = liveOwnership
+      .withDependents([live])
+      .find(({ place, id }) => place.folder === CLAIMS && !before.has(id));
+    return newer && blocked(`it has gained the claim ${newer.place.name} since, which its operator might then delete`);
+  }
+  const owned = oldOwnership.withDependents([stored]);
+  const claims = owned.flatMap((each) => (each.place.folder === CLAIMS ? [each] : claimsUsedBy(each, before)));
+  const lost = claims.flatMap(({ id }) => steps.get(id) ?? []).find(hasFailed);
+  return lost && lacksData(stored, `its claim ${lost.stored.place.name} cannot come back`, remedies);
 }
 
 export const volumeGuard: Guard = (step, outlook) => {
@@ -167,5 +206,5 @@ export const volumeGuard: Guard = (step, outlook) => {
   if (action === 'create' && stored.place.folder === CLAIMS) return judgeClaim(stored, outlook);
   if (action === 'update' && erasesDisk(wanted) && !erasesDisk(live))
     return blocked('its old reclaim policy would let Kubernetes erase its disk');
-  return judgeWorkload(step, outlook) ?? judgeOperated(step, outlook);
+  return judgeWorkload(step, outlook) ?? judgeScaling(step, outlook) ?? judgeOperated(step, outlook);
 };

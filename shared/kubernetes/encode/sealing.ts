@@ -14,7 +14,6 @@ type Old = Pick<KeyValue, 'key' | 'value' | 'modRevision'>;
 /** How a kind is stored: with a key that we hold, like a sample whose key we lack, or in the clear. */
 type Storage = { key: EncryptionKey } | { sample: Buffer } | 'clear' | 'unknown';
 
-const GIVE_CONFIG = "Give the API server's current file with --encryption-config";
 const MAX_NAME = 256;
 
 const isEncrypted = (value: Buffer) => startsWith(value, ENCRYPTED_MAGIC);
@@ -63,7 +62,8 @@ export function seal(old: Old, facts: StorageFacts, config?: EncryptionConfig, e
   const plain = Buffer.isBuffer(opened) ? opened : undefined;
   const was = `it is ${describe(old.value)}`;
 
-  if (storage === 'unknown') return `${was}, and nothing shows that the API server still has that key. ${GIVE_CONFIG}`;
+  if (storage === 'unknown')
+    return `${was}, and nothing shows that the API server still has that key. Give --encryption-config the API server's current file`;
   if (storage !== 'clear' && 'sample' in storage) {
     if (!plain && shareKey(old.value, storage.sample)) return old.value;
     const now = shareKey(old.value, storage.sample) ? 'under another key of that name' : describe(storage.sample);

@@ -151,3 +151,33 @@ test('an extra object stays if it has adopted an older one', () => {
   const steps = revertPlan({ [settings]: {} }, { [WEB]: {}, [settings]: ownedBy(WEB) }, { deleteExtra: true });
   expect(steps).toMatchObject([blocked('configmap/settings')]);
 });
+
+test('an extra object stays if it may have adopted one that cannot be read', () => {
+  const secret = { 'secrets/shop/a': { encrypted: 'one' } };
+  expect(revertPlan(secret, { ...secret, [WEB]: {} }, { ids: [WEB], deleteExtra: true })).toMatchObject([
+    blocked('secret/a'),
+  ]);
+});
+
+test('a suspension is undone only for the same run of a Job', () => {
+  const resuming = (createRevision) =>
+    only('jobs/shop/a', { spec: {} }, { spec: { suspend: true }, createRevision }).action;
+  expect([resuming(1n), resuming(8n)]).toEqual(['update', 'blocked']);
+});
+
+test('no Service gets one node port twice', () => {
+  const port = (number, nodePort) => ({ name: `p${number}`, port: number, nodePort });
+  const old = { spec: { ports: [port(1, 30001), port(2, 30002)] } };
+  expect(only(SERVICE, old, { spec: { ports: [port(1, 30002)] } })).toMatchObject(blocked('another of its ports'));
+});
+
+test('an alpha version comes back only while it is in use', () => {
+  const path = 'resourceclaimtemplates/shop/a';
+  const beside = (apiVersion) =>
+    revertPlan(
+      { [path]: { apiVersion: 'resource.k8s.io/v1alpha2' } },
+      { [`${path}2`]: { apiVersion } },
+      { ids: [path] },
+    )[0].action;
+  expect([beside('resource.k8s.io/v1'), beside('resource.k8s.io/v1alpha2')]).toEqual(['blocked', 'create']);
+});

@@ -122,15 +122,14 @@ test('a resource whose version is no longer counted as stored is converted, unle
   expect(given({ strategy: 'Webhook' })).toMatchObject(blocked('no longer has version v1'));
 });
 
-test('a Job starts again only if it is named, and is known never to have finished', () => {
+test('an unfinished Job comes back only if it is named, and then suspended', () => {
   const status = { conditions: [{ type: 'Complete', status: 'True', lastTransitionTime: '2026-01-01T11:00:00Z' }] };
   expect(verdict('jobs/shop/a', { status })).toMatchObject({ action: 'create', note: undefined });
   expect(verdict('jobs/shop/a', { status, spec: { ttlSecondsAfterFinished: 600 } }).action).toBe('skip');
   expect(verdict('jobs/shop/a', {})).toMatchObject(blocked('would run again'));
   expect(verdict('pods/shop/a', { spec: { restartPolicy: 'Never' } })).toMatchObject(blocked('would run again'));
-  const named = (isExact) => plan('jobs/shop/a', { ...SHOP, 'jobs/shop/a': { spec: {} } }, SHOP, { isExact })[0];
-  expect(named(true).wanted.object.spec).toEqual({});
-  expect(named(false).wanted.object.spec).toEqual({ suspend: true });
+  const [named] = plan('jobs/shop/a', { ...SHOP, 'jobs/shop/a': { spec: {} } }, SHOP);
+  expect(named.wanted.object.spec).toEqual({ suspend: true });
 });
 
 test('an old status neither starts a run nor claims an address or a device', () => {

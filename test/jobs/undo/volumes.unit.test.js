@@ -112,3 +112,35 @@ test('no edit and no deletion lets Kubernetes release a volume', () => {
     'statefulset/db': 'blocked',
   });
 });
+
+test('a disk is judged by what became of it, whatever its policy was then', () => {
+  const disks = new Map([[VOLUME, 'erased']]);
+  expect(fates(undeletePlan('namespaces/shop', shopWith('Retain'), {}, { disks }))).toBe(
+    'blocked blocked blocked create',
+  );
+  const released = (policy) =>
+    undeletePlan(CLAIM, shopWith('Delete'), {
+      ...SHOP,
+      [VOLUME]: { ...volume(policy), status: { phase: 'Released' } },
+    });
+  expect(released('Delete')).toMatchObject([blocked('is erasing')]);
+  expect(released('Retain')).toMatchObject([{ action: 'create' }]);
+});
+
+test('a StatefulSet does not come back to scale down the Pods that it left behind', () => {
+  const before = { [DB]: database({ persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete' } }) };
+  const claim = { 'persistentvolumeclaims/shop/data-db-1': {} };
+  const pod = { 'pods/shop/db-1': { spec: { volumes: [{ persistentVolumeClaim: { claimName: 'data-db-1' } }] } } };
+  expect(undeletePlan(DB, before, { ...claim, ...pod })).toMatchObject([blocked('data-db-1')]);
+  expect(undeletePlan(DB, before, claim)).toMatchObject([{ action: 'create' }]);
+});
+
+test("an operator's resource does not come back without its data", () => {
+  const widget = 'example.com/widgets/shop/db';
+  const steps = undeletePlan(
+    widget,
+    { ...shopWith('Delete'), [widget]: {}, [DB]: { ...database(), ...ownedBy(widget) } },
+    SHOP,
+  );
+  expect(steps[0]).toMatchObject(blocked('would lack its data'));
+});
