@@ -1,7 +1,7 @@
 import { usage } from '../../shared/core/errors.ts';
-import { plural, printable } from '../../shared/core/text.ts';
+import { plural, printable, shellWord } from '../../shared/core/text.ts';
 import { commandName } from '../../shared/jobs/undo/objects.ts';
-import type { Step } from '../../shared/jobs/undo/plan-steps.ts';
+import { type Step, writes } from '../../shared/jobs/undo/plan-steps.ts';
 import { type RevertRequest, revert } from '../../shared/jobs/undo/revert.ts';
 import type { UndoResult } from '../../shared/jobs/undo/undo.ts';
 import { define } from '../command.ts';
@@ -15,7 +15,7 @@ import { backupsText, noteOf, runUndo, stepJson, type UndoFlags, undoOptions } f
 function toLines(step: Step, asObject: boolean): string[] {
   const { action, outcome = 'written', stored, key, fields, edits = [] } = step;
   const name = stored && asObject ? printable(commandName(stored.place)) : escaped(key);
-  const changes = action === 'update' && fields ? `: ${fieldsText(fields)}` : '';
+  const changes = fields ? `: ${fieldsText(fields)}` : '';
   const note = [outcome !== 'written' && 'FAILED', noteOf(step)].filter(Boolean).join(': ');
   const lost = (action === 'update' ? edits : []).map(({ manager, time, fields }) => {
     const edit = manager ? `the edit by ${manager}${time ? ` at ${time}` : ''}` : 'an edit of unknown origin';
@@ -27,6 +27,8 @@ function toLines(step: Step, asObject: boolean): string[] {
 function summaryOf(result: UndoResult): string[] {
   const { steps, applied, revision } = result;
   if (!steps.length && !result.repairedId) return [`Nothing differs from revision ${revision}.`];
+  if (!steps.some(writes) && !result.repairedId)
+    return [`Nothing was changed: there is nothing to write as of revision ${revision}.`];
   if (!applied) return [`Nothing was changed. Add --apply to put these back as of revision ${revision}.`];
   const written = steps.filter(({ outcome }) => outcome === 'written');
   return [`Wrote ${plural(written.length, 'key')} as of revision ${revision}.`, ...backupsText(result)];
@@ -53,13 +55,22 @@ function readArguments(flags: Flags, first?: string, second?: string): Pick<Reve
   const saysWhich = words.length ? second === undefined || isId(second) : selectsObjects(flags) && second === undefined;
   if (prefix !== undefined || onlyKey !== undefined || !saysWhich)
     throw usage(
-      'Say which keys to put back.',
+      'Say in one way what to put back.',
       'Give one of KIND/NAME, -n NAMESPACE, --prefix PREFIX and --key KEY. If you also give --cert, write --only-key KEY.',
     );
   return {
     scope: { words, flags: { namespace, allNamespaces, selector, etcdPrefix } },
     id: words.length ? second : first,
   };
+}
+
+/** For someone who expected a difference. */
+function whereToLook(scope: RevertRequest['scope'], revision?: bigint): string {
+  const [, namespace] = ('words' in scope && scope.words[0]?.match(/^(?:ns|namespaces?)\/(.+)/)) || [];
+  if (namespace) return `That is the Namespace alone. For what is in it, give -n ${shellWord(namespace)}.`;
+  if (revision === undefined || revision <= 1n)
+    return 'If the mistake is older than that state, the history command finds its revision.';
+  return `That state includes the change made at revision ${revision}. To undo that change, give --revision ${revision - 1n}.`;
 }
 
 interface Flags extends Omit<KeyFlags, 'prefix'>, UndoFlags {
@@ -106,9 +117,6 @@ export default define<Flags>({
           [...result.steps.flatMap((step) => toLines(step, 'words' in scope)), ...summaryOf(result)].join('\n'),
       },
     );
-    if (!steps.length && revision !== undefined && revision > 1n)
-      cli.context.report.info(
-        `That state includes the change made at revision ${revision}. To undo that change, give --revision ${revision - 1n}.`,
-      );
+    if (!steps.length) cli.context.report.info(whereToLook(scope, revision));
   },
 });

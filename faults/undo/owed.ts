@@ -61,7 +61,7 @@ export function owed({ backedUp, before, cluster, keyFate, steps }: Evidence): D
     if (kind === VOLUME) return !!partnerOf(object) && isPairHindered(backedUp.get(partnerOf(object) ?? ''));
     if (kind === 'Job') return isRemade(object) || (isGone && !isFinished(object));
     if (kind === 'Secret' && hasPoint && keyFate !== 'current' && (keyFate === 'dropped' || !hasKeys)) return true;
-    if (kind === 'Secret' && !hasKeys && (isRemade(object) || ownersOf(object).length)) return true;
+    if (kind === 'Secret' && !hasKeys && (!isGone || ownersOf(object).length)) return true;
     const owners = old.filter((each) => ownersOf(object).some(({ uid }) => uid === uidOf(each)));
     if (owners.some((owner) => isRemade(owner) || isMissing(keyOf(owner)))) return true;
     return isGone && (isTaken(object) || claimsOf(object).some((key) => isHindered(backedUp.get(key))));

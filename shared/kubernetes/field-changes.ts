@@ -137,7 +137,8 @@ export interface Edit {
 
 /** The changed fields, by who holds each of them now, oldest first. */
 export function editsBetween(before: KubeObject, after: KubeObject): Edit[] {
-  const entries = managedFieldsOf(after).toSorted((a, b) => compare(String(b.time), String(a.time)));
+  const writers = managedFieldsOf(after).filter((entry) => hasWritten(entry, managedFieldsOf(before)));
+  const entries = writers.toSorted((a, b) => compare(String(b.time), String(a.time)));
   const edits = new Map<Fields | undefined, Edit>();
   for (const { path } of changesBetween(before, after)) {
     const entry = entries.find(({ fieldsV1 }) => owns(fieldsV1, path));

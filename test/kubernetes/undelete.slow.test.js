@@ -337,6 +337,14 @@ test('revert takes selectors, names the edits that it undoes, and blocks what wo
   expect(written).toEqual(['configmaps', 'deployments', 'replicasets']);
 });
 
+test('a Service that is deleted as an extra frees its node port', async () => {
+  const { id } = await cli.json('backup');
+  const { spec } = await createOne(make.service('bystander', 'extra', { type: 'NodePort' }));
+  await cli.ok('revert', 'service/extra', id, '-n', 'bystander', '--delete-extra', ...APPLY);
+  const heir = await createOne(make.service('bystander', 'heir', { type: 'NodePort', ports: spec.ports }));
+  expect(heir.spec.ports).toEqual(spec.ports);
+});
+
 test('a volume with policy Delete comes back only if its disk has survived', async () => {
   const folders = { lucky: mkdtempSync('/tmp/lifeboat-disk-'), erased: mkdtempSync('/tmp/lifeboat-disk-') };
   await create(make.namespace('disks'));

@@ -73,9 +73,7 @@ export function addressGuard({ before, now, after, remedies }: Outlook): Guard {
       if (!other) continue;
       const taken = `its ${held.startsWith('disk') ? 'disk' : held} now belongs to ${commandName(other)}`;
       const remedy =
-        stored.place.folder === SERVICES
-          ? `. The output of ${remedies.export(stored)} has no address, so you can apply that`
-          : '';
+        stored.place.folder === SERVICES ? `. For a copy with new addresses, ${remedies.applyCopy(stored)}` : '';
       return { ...blocked(taken + remedy), outcome: 'address-taken' };
     }
     return undefined;

@@ -97,7 +97,7 @@ export function comebackOf(stored: Stored, isNamed: boolean, facts: Facts): Reve
   if (wouldRunAgain(stored)) {
     const doubt = 'it had not finished then, but may have since';
     if (!isNamed) return blocked(`${doubt}, so it would run again. To get it back: ${remedies.undeleteLast(stored)}`);
-    if (folder === 'pods') return blocked(`${doubt}. To run it again, apply the output of ${remedies.export(stored)}`);
+    if (folder === 'pods') return blocked(`${doubt}. To run it again, ${remedies.applyCopy(stored)}`);
     changes.push([['spec', 'suspend'], true]);
     note = `${doubt}, so it comes back suspended`;
   }

@@ -56,7 +56,9 @@ export const versionGuard: Guard = ({ action, stored, live, wanted = stored }, {
     const current = newest.get(stored.place.folder);
     const isInUse = current && describeValue(current.value).apiVersion === apiVersion;
     if (!/\/v\d+alpha/.test(apiVersion) || isInUse) return undefined;
-    return blocked(`the API server may no longer read ${apiVersion}. Apply the output of ${remedies.export(stored)}`);
+    return blocked(
+      `the API server may no longer read ${apiVersion}. To have it checked, ${remedies.applyCopy(stored)}`,
+    );
   }
   if (!definition.object) {
     const isAsItWas = definition.kv.value.equals(old.kv.value);
@@ -69,6 +71,6 @@ export const versionGuard: Guard = ({ action, stored, live, wanted = stored }, {
   const gone = (wanted.object ? [versionOf(wanted)] : storedVersions(old)).find(isGone);
   if (!gone) return undefined;
   return blocked(
-    `its CRD no longer has version ${gone} in store. Add that version again, or convert the output of ${remedies.export(stored)}`,
+    `its CRD no longer has version ${gone} in store. Add that version again, or ${remedies.applyCopy(stored)} once you have converted it`,
   );
 };

@@ -4,7 +4,7 @@ import { isoTime } from '../../core/units.ts';
 import type { Connection } from '../../etcd/connection.ts';
 import { liveState, oldestRevision, whereClusterIs } from '../../etcd/live-history.ts';
 import type { State } from '../../model/key-range.ts';
-import type { Listed, Manifest } from '../../model/manifest.ts';
+import type { Listed } from '../../model/manifest.ts';
 import { stateOfView } from '../../points/state.ts';
 import { type Viewer, type ViewRequest, withView } from '../../points/view.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
@@ -72,7 +72,7 @@ export async function withUnfinishedPoint<T>(
     return await withPoint(places, { id: snapshotId, revision: BigInt(revision) }, (earlier) => {
       isOpen = true;
       places.viewer.report.warn(
-        `The same command did not finish at ${isoTime(startedAt)}, so this goes on with its state, ${snapshotId} --revision ${revision}. For another point, name it.`,
+        `The same command left work undone at ${isoTime(startedAt)}, so this goes on with its state, ${snapshotId} --revision ${revision}. For another point, name it.`,
       );
       return use(earlier);
     });
@@ -82,31 +82,22 @@ export async function withUnfinishedPoint<T>(
   }
 }
 
-/** The refusal for a point that an earlier undo made, and that would so be mistaken for the one from before the accident. */
-function driftedInto({ id, revision: own, beforeRevertTo: aim }: Manifest, what: string) {
-  const wasFromFile = aim?.snapshotId === id && aim.revision === own;
-  const point = wasFromFile ? 'the same --file' : `"${aim?.snapshotId} --revision ${aim?.revision}"`;
-  return usage(`${what} Nothing was changed.`, `Give ${point} for the state that it went to, or "${id}" to undo it.`);
-}
-
-/** A safety backup is the newest state only if its undo was interrupted. Going there would bring the mistake back. */
-export function refuseSafetyBackup({ base, state }: Earlier): void {
-  if (!base?.beforeRevertTo || BigInt(base.revision) !== state.revision) return;
-  throw driftedInto(
-    base,
-    `That point is snapshot ${base.id}, the safety backup of a revert or an undelete. It still contains the mistake.`,
-  );
-}
-
-/** "Nothing differs" from the state that another undo has stored says nothing about the state before the accident. */
-export async function refuseRepairedState(viewer: Viewer, { base }: Earlier, request: string): Promise<void> {
-  if (!base) return;
-  for await (const previous of (await viewer.source()).list()) {
-    if (previous.id >= base.id) continue;
-    if (!previous.beforeRevertTo || previous.beforeRevertTo.request === request) return;
-    throw driftedInto(
-      previous,
-      `Nothing differs from snapshot ${base.id}, but that was stored after another revert or undelete.`,
-    );
+/**
+ * After an undo, the newest state is its safety backup or its result. Either may still hold mistakes of the same accident,
+ * so a command that merely says "the newest" must choose. The command that made the result may go to it again.
+ */
+export async function refuseDrift(viewer: Viewer, { base, state }: Earlier, request: string): Promise<void> {
+  if (!base || BigInt(base.revision) !== state.revision) return;
+  let safety: Listed | undefined;
+  for await (safety of base.beforeRevertTo ? [base] : (await viewer.source()).list()) {
+    if (safety.id < base.id) break;
   }
+  const aim = safety?.beforeRevertTo;
+  if (!safety || !aim || safety.id > base.id || (safety !== base && aim.request === request)) return;
+  const wasFromFile = aim.snapshotId === safety.id && aim.revision === safety.revision;
+  const point = wasFromFile ? 'the same --file' : `${aim.snapshotId} --revision ${aim.revision}`;
+  throw usage(
+    `That point is snapshot ${base.id}, the ${safety === base ? 'safety backup' : 'result'} of an earlier revert or undelete, so it may still contain the mistake. Nothing was changed.`,
+    `For the state that the earlier command went to, give ${point}. For this snapshot, give ${base.id}.`,
+  );
 }

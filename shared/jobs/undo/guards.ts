@@ -64,7 +64,9 @@ const ownerGuard: Guard = ({ action, stored }, { steps, oldOwnership, futureOwne
   if (planned.length && planned.every((step) => step.action === 'skip'))
     return { action: 'skip', note: 'its owner is left out' };
   if (planned.length) return blocked(`${owner} cannot come back`);
-  const remedy = owners[0] ? `Run ${remedies.undelete(owners[0])}` : `Apply the output of ${remedies.export(stored)}`;
+  const remedy = owners[0]
+    ? `Run ${remedies.undelete(owners[0])}`
+    : `For a copy with no owner, ${remedies.applyCopy(stored)}`;
   return blocked(`${owner} is gone, so Kubernetes would delete it again. ${remedy}`);
 };
 
@@ -125,11 +127,12 @@ const keyGuard: Guard = (step, outlook) => {
 };
 
 /** Removing a key skips the finalizers, and whatever else the API server does first. The garbage collector follows. */
-const deletionGuard: Guard = ({ stored, live = stored }, { before, now, liveOwnership }) => {
+const deletionGuard: Guard = ({ stored, live = stored }, { before, now, named, liveOwnership }) => {
   const holdsMore = (each: Stored) => isContainer(each) || [CLAIMS, VOLUMES, NODES].includes(each.place.folder);
   if (holdsMore(live) || live.object?.metadata.finalizers?.length)
     return blocked('more than its key depends on it, so only the API server can delete it properly');
-  if (!live.object && !ONLY_DATA.includes(live.place.folder)) return blocked(`it cannot be read. ${GIVE_CONFIG}`);
+  if (!live.object && !(live.id === named && ONLY_DATA.includes(live.place.folder)))
+    return blocked(`it cannot be read, and may have finalizers. ${GIVE_CONFIG}`);
   const mayBeAdopted = ({ id, place, object, kv }: Stored) =>
     !object &&
     before.get(id)?.kv.value.equals(kv.value) === false &&

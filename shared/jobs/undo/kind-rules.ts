@@ -2,7 +2,7 @@
 import { type Draft, fieldOf, listAt } from '../../kubernetes/object.ts';
 import { JOB_LABELS, SERVER_ANNOTATIONS } from '../../kubernetes/portable.ts';
 import { DEFINITIONS } from '../../kubernetes/resources.ts';
-import { CLAIMS, NODES, SERVICES, type Stored, specOf, VOLUMES } from './objects.ts';
+import { CLAIMS, NODES, SERVICES, type Stored, VOLUMES } from './objects.ts';
 
 /** These have no status and no bindings, so their old bytes are their old content. */
 export const ONLY_DATA = ['secrets', 'configmaps'];
@@ -168,8 +168,8 @@ function frozenBySchema(schema: unknown, path: string): string[] {
 export function immutableAmong(fields: string[], live: Stored, version?: unknown): string[] {
   const { folder } = live.place;
   const patterns = Object.hasOwn(IMMUTABLE, folder) ? [IMMUTABLE[folder]] : [];
-  // Such a Service has no address to lose.
-  if (folder === SERVICES && specOf(live, 'type') === 'ExternalName') return [];
+  // A Service gains or loses its address along with the type ExternalName.
+  if (folder === SERVICES && fields.includes('spec.externalName')) return [];
   if (ONLY_DATA.includes(folder) && live.object?.immutable) patterns.push(only('data', 'binaryData', 'immutable'));
   const frozen = frozenBySchema(fieldOf(version, 'schema', 'openAPIV3Schema'), '');
   const isFrozen = (field: string) => frozen.some((path) => `.${field}.`.replaceAll('[', '.').startsWith(`${path}.`));

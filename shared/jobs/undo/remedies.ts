@@ -14,7 +14,7 @@ function pointWords({ revision, snapshotId, file }: Origin): string {
   return snapshotId ? `${snapshotId} --revision ${revision}` : `--revision ${revision}`;
 }
 
-export const GIVE_CONFIG = 'Run this again with --encryption-config';
+export const GIVE_CONFIG = 'Give --encryption-config a file with the keys of then and now';
 
 export type Remedies = ReturnType<typeof remediesFor>;
 
@@ -35,7 +35,7 @@ export function remediesFor(origin: Origin, isChosen: boolean, etcdPrefix?: stri
     undeleteLast: (stored: Stored) => `\`${line('undelete', stored, origin.file !== undefined && point)}\``,
     revert: (stored: Stored) => `\`${line('revert', stored, point)}\``,
     /** `objects` does not read the cluster's own history, but a backup stores that. */
-    export: (stored: Stored) =>
-      `\`${isStored ? '' : 'lifeboat backup && '}${line('objects', stored, '--export', point)}\``,
+    applyCopy: (stored: Stored) =>
+      `${isStored ? '' : 'run `lifeboat backup`, and then '}apply the output of \`${line('objects', stored, '--export', point)}\``,
   };
 }

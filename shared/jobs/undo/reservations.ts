@@ -28,11 +28,12 @@ function bitsOf(service: Stored, range: string): number[] {
   return inside.map((ip) => lowBits(ip) - lowBits(network) - 1).filter((bit) => bit >= 0);
 }
 
-/** False if the API server changed a bitmap meanwhile. It frees a bit again if no Service comes to use it. */
-export async function reserveAddresses(
+/** Frees the bits of `leaving`, and sets those of `taking`. False if the API server changed a bitmap meanwhile. */
+export async function markAddresses(
   { connection, editor }: LiveCluster,
   prefix: string,
-  services: Stored[],
+  taking: Stored[],
+  leaving: Stored[] = [],
 ): Promise<boolean> {
   const state = await liveState(connection);
   for (const kv of await collect(state.read(keysUnder(`${prefix}ranges/`)))) {
@@ -40,9 +41,9 @@ export async function reserveAddresses(
     if (typeof object?.range !== 'string' || !object.range) continue;
     const range = object.range;
     const taken = BigInt(`0x0${Buffer.from(String(object.data ?? ''), 'base64').toString('hex')}`);
-    const wanted = services
-      .flatMap((service) => bitsOf(service, range))
-      .reduce((bits, bit) => bits | (1n << BigInt(bit)), taken);
+    const maskOf = (services: Stored[]) =>
+      services.flatMap((service) => bitsOf(service, range)).reduce((bits, bit) => bits | (1n << BigInt(bit)), 0n);
+    const wanted = (taken & ~maskOf(leaving)) | maskOf(taking);
     if (wanted === taken) continue;
 
     const hex = wanted.toString(16);

@@ -5,7 +5,7 @@ import { changedFields, editsBetween } from '../../kubernetes/field-changes.ts';
 import { type Draft, type Editor, fieldOf, listAt } from '../../kubernetes/object.ts';
 import { canConvert, findVersion, noteStorageVersion, versionOf } from './definitions.ts';
 import { immutableAmong, keepDecided, ONLY_DATA, setField } from './kind-rules.ts';
-import { definitionId, isSameObject, type Stored, toStored } from './objects.ts';
+import { CLAIMS, definitionId, isSameObject, NODES, type Stored, toStored, VOLUMES } from './objects.ts';
 import { blocked, type Facts, type ObjectStep, type Verdict } from './plan-steps.ts';
 import { GIVE_CONFIG } from './remedies.ts';
 
@@ -64,34 +64,44 @@ export function isUnedited(seen: Stored, live: Stored, editor: Editor): boolean 
 
 export type Reversion = Verdict & Pick<ObjectStep, 'wanted' | 'fields' | 'edits'>;
 
-function revertUnreadable(old: Stored, live: Stored): Reversion {
+/** Old bytes would bring old owners and finalizers too, so only someone who names the object gets them. */
+function revertUnreadable(old: Stored, live: Stored, isNamed: boolean, { remedies }: Facts): Reversion {
   if (!isSameObject(old, live))
     return blocked(`it was made again since, and cannot be read, so it would get its old UID back. ${GIVE_CONFIG}`);
-  if (old.object || live.object || !ONLY_DATA.includes(old.place.folder))
-    return blocked(`it cannot be read, so its status, owners and finalizers could not be kept. ${GIVE_CONFIG}`);
-  return { action: 'update', wanted: old, note: 'it cannot be read, so its whole value goes back' };
+  const risk = `it cannot be read, so its status, owners and finalizers could not be kept. ${GIVE_CONFIG}`;
+  if (old.object || live.object || !ONLY_DATA.includes(old.place.folder)) return blocked(risk);
+  if (!isNamed) return blocked(`${risk}, or put its whole value back with ${remedies.revert(old)}`);
+  return { action: 'update', wanted: old, note: 'it cannot be read, so its whole value goes back, metadata and all' };
 }
 
-/** Undefined if the content is the same. */
-export function reversionOf(old: Stored, live: Stored, { editor, now, remedies }: Facts): Reversion | undefined {
+/** Deleting one of these, to get past an immutable field, would cost more than the object. */
+const isCostlyToDelete = ({ place: { folder } }: Stored) =>
+  [CLAIMS, VOLUMES, NODES, 'statefulsets', 'jobs', 'pods'].includes(folder) || folder.includes('.');
+
+/** Undefined if the content is the same. `isNamed` says that the command names this very object. */
+export function reversionOf(old: Stored, live: Stored, isNamed: boolean, facts: Facts): Reversion | undefined {
+  const { editor, now, remedies } = facts;
   if (old.kv.value.equals(live.kv.value)) return undefined;
-  if (!old.object || !live.object) return revertUnreadable(old, live);
+  if (!old.object || !live.object) return revertUnreadable(old, live, isNamed, facts);
 
   const definition = now.get(definitionId(old));
   if (old.object.apiVersion !== live.object.apiVersion && !canConvert(old, definition))
     return blocked(
-      `it is now stored as ${live.object.apiVersion}, and only the API server can convert it. Apply the output of ${remedies.export(old)}`,
+      `it is now stored as ${live.object.apiVersion}. To have the API server convert it, ${remedies.applyCopy(old)}`,
     );
-  const fields = differences(old, live, editor);
-  if (!fields.length) return undefined;
-  const immutable = immutableAmong(fields, live, findVersion(definition, versionOf(live)));
-  if (immutable.length)
-    return {
-      ...blocked(`Kubernetes does not let ${someOf(immutable)} change. ${remedies.export(old)} prints it as it was`),
-      fields,
-    };
-
-  const wanted = withOldContent(old, live, editor, (draft, liveDraft) => noteEdit(draft, liveDraft, old));
   const { object = live.object } = withOldContent(old, live, editor);
-  return { action: 'update', wanted, fields, edits: editsBetween(object, live.object) };
+  const kept = changedFields(old.object, object).filter((field) => field.startsWith('spec.'));
+  const note = kept.length ? `it keeps what the cluster has given it: ${someOf(kept)}` : undefined;
+  const fields = differences(old, live, editor);
+  if (!fields.length) return note ? { action: 'keep', note } : undefined;
+
+  const immutable = immutableAmong(fields, live, findVersion(definition, versionOf(live)));
+  if (immutable.length) {
+    const remedy = isCostlyToDelete(live)
+      ? 'Change any other field with kubectl'
+      : 'For the old object, delete this one and run this again';
+    return { ...blocked(`Kubernetes does not let ${someOf(immutable)} change. ${remedy}`), fields };
+  }
+  const wanted = withOldContent(old, live, editor, (draft, liveDraft) => noteEdit(draft, liveDraft, old));
+  return { action: 'update', note, wanted, fields, edits: editsBetween(object, live.object) };
 }

@@ -43,9 +43,9 @@ function judgeExtra(live: Stored, wish: Wish, { now }: Facts): Verdict | undefin
 }
 
 function judgeEdited(old: Stored, live: Stored, wish: Wish, facts: Facts): Reversion | undefined {
-  const reversion = reversionOf(old, live, facts);
+  const reversion = reversionOf(old, live, old.id === wish.named, facts);
   const note = whyLeftAlone(live, wish, facts.now);
-  if (note) return reversion && { action: 'skip', note };
+  if (note) return reversion?.action === 'keep' ? undefined : reversion && { action: 'skip', note };
   return isTerminating(live) && !isTerminating(old) ? stillTerminating(live) : reversion;
 }
 
@@ -57,16 +57,17 @@ function judgeExisting(old: Stored, live: Stored, wish: Wish, facts: Facts): Ver
   if (isContainer(old) || comesWithNamespace(old)) return { action: 'keep', note: 'a new one has its name' };
   if ([CLAIMS, VOLUMES].includes(old.place.folder))
     return blocked('another object has its name now, and may hold newer data. Neither was touched');
+  const isAlike = old.id !== wish.named && (reversionOf(old, live, false, facts)?.action ?? 'keep') === 'keep';
+  if (isAlike) return { action: 'keep', note: 'a new one has its name, and the same content' };
   return blocked(`another object has its name now. ${facts.remedies.revert(old)} gives that one the old content`);
 }
 
 /** A controller that lives on makes its own dependents. One that an undo has brought back has lost them. */
-function hasWorkingController(old: Stored, wish: Wish, { now }: Facts, ownership: Ownership): boolean {
+function hasWorkingController(old: Stored, { now }: Facts, ownership: Ownership): boolean {
   const reference = controllerOf(old);
   const controller = reference && ownership.find(reference, old);
   const live = controller && now.get(controller.id);
-  if (!controller || !isAlive(live) || old.place.folder === CLAIMS || wasBroughtBack(controller, live)) return false;
-  return wish.overwrites || isSameObject(controller, live);
+  return controller !== undefined && isAlive(live) && old.place.folder !== CLAIMS && !wasBroughtBack(controller, live);
 }
 
 function judgeMissing(old: Stored, wish: Wish, facts: Facts, ownership: Ownership): Reversion {
@@ -74,7 +75,7 @@ function judgeMissing(old: Stored, wish: Wish, facts: Facts, ownership: Ownershi
   const needless = whyNeedless(old, isNamed, facts);
   // Leaving out the very object that was asked for is no success.
   if (needless) return { action: isNamed ? 'blocked' : 'skip', note: needless };
-  if (!isNamed && hasWorkingController(old, wish, facts, ownership)) return { action: 'skip', note: LOOKED_AFTER };
+  if (!isNamed && hasWorkingController(old, facts, ownership)) return { action: 'skip', note: LOOKED_AFTER };
   return comebackOf(old, isNamed, facts);
 }
 

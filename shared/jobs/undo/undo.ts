@@ -4,6 +4,7 @@ import { LifeboatError, toLifeboatError } from '../../core/errors.ts';
 import { withSurvey } from '../../etcd/survey.ts';
 import type { Editor } from '../../kubernetes/object.ts';
 import type { State } from '../../model/key-range.ts';
+import { NOW } from '../../model/locate.ts';
 import type { Viewer, ViewRequest } from '../../points/view.ts';
 import type { Store } from '../../store/store.ts';
 import type { BackupOptions } from '../backup/backup.ts';
@@ -12,8 +13,7 @@ import {
   isFixed,
   namesPoint,
   type Places,
-  refuseRepairedState,
-  refuseSafetyBackup,
+  refuseDrift,
   withPoint,
   withUnfinishedPoint,
 } from './earlier-state.ts';
@@ -98,8 +98,8 @@ export function undo(
 
     async function undoTo(earlier: Earlier, isResumedPoint = false) {
       const { state, base, from } = earlier;
-      const mayDrift = !isFixed(request) && !findsOwnPoint && !isResumedPoint;
-      if (mayDrift) refuseSafetyBackup(earlier);
+      const meansNewest = !isFixed(request) && (request.time ?? NOW) === NOW;
+      if (meansNewest && !findsOwnPoint && !isResumedPoint) await refuseDrift(viewer, earlier, digest);
       warnOfOtherCluster(viewer.report, base, clusterId);
 
       const origin = { revision: String(state.revision), snapshotId: base?.id, file };
@@ -115,7 +115,6 @@ export function undo(
       });
       const { steps } = plan;
       const hasWork = steps.some(writes);
-      if (mayDrift && !hasWork && !steps.some(hasFailed)) await refuseRepairedState(viewer, earlier, digest);
 
       const result = {
         from,
@@ -132,10 +131,18 @@ export function undo(
       let run = resumed;
       if (hasWork) {
         const aim = from === 'file' ? {} : { snapshotId: base?.id, revision: origin.revision };
-        result.backupId = (await takeBackup(store, options.backup, { ...aim, request: digest })).id;
+        const safety = await takeBackup(store, options.backup, { ...aim, request: digest });
+        // After an interruption, the state before is the one from before the first write.
+        result.backupId = (!resumed?.left && resumed?.backupId) || safety.id;
         // A snapshot holds the history that the cluster had when it was taken.
-        const snapshot = from !== 'file' && { snapshotId: base?.id ?? result.backupId };
-        run = { request: digest, ...snapshot, revision: origin.revision, startedAt: Date.now() };
+        const snapshot = from !== 'file' && { snapshotId: base?.id ?? safety.id };
+        run = {
+          request: digest,
+          ...snapshot,
+          revision: origin.revision,
+          backupId: result.backupId,
+          startedAt: Date.now(),
+        };
         await notes.begin(run);
         await writePlan(places, plan, options.settle);
       }
@@ -148,13 +155,8 @@ export function undo(
         result.repairedId = repaired.id;
       }
       const wasLeftOver = (key: Buffer) => left?.has(notedAs(key)) ?? true;
-      await notes.end(
-        run,
-        steps
-          .filter(hasFailed)
-          .map(({ key }) => key)
-          .filter(wasLeftOver),
-      );
+      const failed = steps.filter(hasFailed).map(({ key }) => key);
+      await notes.end(run, failed.length ? failed.filter(wasLeftOver) : undefined);
       return result;
     }
 

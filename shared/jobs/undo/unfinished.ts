@@ -13,6 +13,7 @@ const unfinishedSchema = z.object({
   /** A snapshot that leads to the revision. Absent for a local file. */
   snapshotId: z.string().optional(),
   revision: decimal,
+  backupId: z.string().optional(),
   startedAt: z.number(),
   /** The keys that a run which came to its end could not write, each by `notedAs`. */
   left: z.array(z.string()).optional(),
@@ -29,11 +30,9 @@ export function noteFor(store: Store, command: string, subject: string) {
   return {
     read: async () => unfinishedSchema.safeParse(await store.readRunsIfAny((runs) => runs.readNote(name))).data,
     begin: (note: Unfinished) => store.runs.writeNote(name, note),
-    async end(note: Unfinished, left: Buffer[]): Promise<void> {
-      await store.runs.writeNote(
-        name,
-        left.length ? { ...note, left: left.slice(0, MAX_KEYS_NOTED).map(notedAs) } : {},
-      );
+    /** Without `left`, nothing has failed. */
+    async end(note: Unfinished, left?: Buffer[]): Promise<void> {
+      await store.runs.writeNote(name, left ? { ...note, left: left.slice(0, MAX_KEYS_NOTED).map(notedAs) } : {});
     },
   };
 }

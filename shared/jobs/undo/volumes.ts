@@ -5,6 +5,7 @@ import { hasFinished } from './finished-work.ts';
 import {
   CLAIMS,
   commandName,
+  controllerOf,
   idOf,
   isAlive,
   isSameObject,
@@ -130,7 +131,7 @@ function judgeVolume(volume: Stored, { before, after, disks, named, remedies }: 
   const risk = erasesDisk(volume) ? ', so Kubernetes would erase its disk' : '';
   if (claim && !after.has(claim.id)) return blocked(`its claim, ${commandName(claim.place)}, cannot come back${risk}`);
   return blocked(
-    `its claim is gone or was made again${risk}. ${remedies.export(volume)} prints a copy that is not bound`,
+    `its claim is gone or was made again${risk}. For a copy that is not bound, ${remedies.applyCopy(volume)}`,
   );
 }
 
@@ -157,8 +158,10 @@ function judgeClaim(claim: Stored, { before, after, steps }: Outlook): Verdict |
   return blocked(`${its} is now bound to another claim, ${holder.slice(CLAIMS.length + 1)}`);
 }
 
-const lacksData = (stored: Stored, why: string, remedies: Remedies) =>
-  blocked(`${why}, so it would lack its data. To run it all the same, apply the output of ${remedies.export(stored)}`);
+function lacksData(stored: Stored, why: string, remedies: Remedies): Verdict {
+  const remedy = controllerOf(stored) ? '' : `. To run it all the same, ${remedies.applyCopy(stored)}`;
+  return blocked(`${why}, so it would lack its data${remedy}`);
+}
 
 function judgeWorkload(step: ObjectStep, { before, after, remedies }: Outlook): Verdict | undefined {
   for (const old of claimsNeededBy(step, before)) {

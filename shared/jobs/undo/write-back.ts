@@ -10,7 +10,7 @@ import type { LiveObjects } from './live-objects.ts';
 import { isAlive, isSameObject, Ownership, ownersOf, SERVICES, type Stored, uidOf } from './objects.ts';
 import { relinked, staysUnlinked, withLivingOwners } from './owner-links.ts';
 import { type Facts, isPending, type ObjectStep } from './plan-steps.ts';
-import { reserveAddresses } from './reservations.ts';
+import { markAddresses } from './reservations.ts';
 import { isUnedited, reversionOf } from './reverted.ts';
 import { stagesOf } from './stages.ts';
 import { volumeIdOf } from './volumes.ts';
@@ -28,23 +28,24 @@ export interface ObjectPlan {
 }
 
 /** Someone's change since the plan is a conflict. The cluster's own, as of a status, is taken into the write. */
-function catchUp(step: ObjectStep, facts: Facts): void {
+function catchUp(step: ObjectStep, { facts, named }: ObjectPlan): void {
   const { action, stored, live: seen } = step;
   const live = facts.now.get(stored.id);
   if (action === 'link' || seen?.kv.modRevision === live?.kv.modRevision) return;
   if (action === 'delete' && !live) step.outcome = 'written';
   else if (!seen || !isAlive(live) || !isUnedited(seen, live, facts.editor)) step.outcome = 'conflict';
   else if (action === 'update') {
-    step.wanted = reversionOf(stored, live, facts)?.wanted;
+    step.wanted = reversionOf(stored, live, stored.id === named, facts)?.wanted;
     if (!step.wanted) step.outcome = 'conflict';
   }
   step.live = live;
 }
 
 /** Reads the cluster again, and stops each step that is no longer safe. */
-async function recheck({ steps, named, facts, live }: ObjectPlan): Promise<void> {
+async function recheck(plan: ObjectPlan): Promise<void> {
+  const { steps, named, facts, live } = plan;
   await live.refresh();
-  for (const step of steps.filter(isPending)) catchUp(step, facts);
+  for (const step of steps.filter(isPending)) catchUp(step, plan);
   applyGuards(
     new Map(steps.map((step) => [step.stored.id, step])),
     facts,
@@ -88,15 +89,8 @@ async function writeOnce({ facts, live }: ObjectPlan, steps: ObjectStep[]): Prom
   const others = steps.filter((step) => !paired.has(step) && !services.includes(step));
   note(others, await writeInBatches(cluster.connection, others.map(writeOf)));
 
-  if (
-    !services.length ||
-    !(await reserveAddresses(
-      cluster,
-      prefix,
-      services.flatMap(({ wanted }) => wanted ?? []),
-    ))
-  )
-    return;
+  const taking = services.flatMap(({ wanted }) => wanted ?? []);
+  if (!taking.length || !(await markAddresses(cluster, prefix, taking))) return;
   // These hold only if no Service has changed since the addresses were checked.
   const fence = { range: keysUnder(folderPrefix(prefix, SERVICES)), revision };
   note(services, await writeInBatches(cluster.connection, services.map(writeOf), fence));
@@ -110,6 +104,13 @@ async function write(plan: ObjectPlan, steps: ObjectStep[]): Promise<void> {
     failures = pending.every(isPending) ? failures + 1 : 0;
   }
   for (const step of steps.filter(isPending)) step.outcome = 'conflict';
+
+  const changed = steps.filter(
+    ({ stored, live, outcome }) => live && outcome === 'written' && stored.place.folder === SERVICES,
+  );
+  const [taking, leaving] = [changed.flatMap(({ wanted }) => wanted ?? []), changed.flatMap(({ live }) => live ?? [])];
+  // If this meets a conflict, the API server's repair frees them later.
+  if (changed.length) await markAddresses(plan.live.cluster, plan.live.prefix, taking, leaving);
 }
 
 async function link({ facts, live }: ObjectPlan, steps: ObjectStep[]): Promise<void> {

@@ -76,7 +76,8 @@ test('what a revert could not write is left for the same command, which leaves t
   expect(await settings()).toBe('good');
   await api.remove('services/specs/other/taker');
   await api.update(SETTINGS, { data: 'better' });
-  expect((await cli.error('revert', '-n', 'shop', ...APPLY)).message).toContain('configmap/settings');
+  for (const _ of [1, 2])
+    expect((await cli.error('revert', '-n', 'shop', ...APPLY)).message).toContain('configmap/settings');
   expect([await settings(), await api.client.get('/registry/services/specs/shop/web').exists()]).toEqual([
     'better',
     true,

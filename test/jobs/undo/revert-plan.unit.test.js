@@ -59,7 +59,7 @@ test.each([
   ],
   ['gathered rules', 'clusterroles/a', { aggregationRule: {}, rules: [] }, { aggregationRule: {}, rules: [{}] }],
 ])('%s that differs is no change', (_, path, old, live) => {
-  expect(only(path, old, live)).toBeUndefined();
+  expect(only(path, old, live)?.action ?? 'keep').toBe('keep');
 });
 
 test.each([
@@ -123,16 +123,18 @@ test('the plan names the later edits that it undoes', () => {
   ]);
 });
 
-test('a value that cannot be read goes back only into the same object, under the same key, with no owner in doubt', () => {
+test('a value that cannot be read goes back only by name, into the same object, under the same key, with no owner in doubt', () => {
   const path = 'secrets/shop/a';
   const old = { encrypted: 'one' };
-  expect(only(path, old, old).action).toBe('update');
-  expect(only(path, old, { ...old, createRevision: 8n })).toMatchObject(blocked('made again'));
-  expect(only(path, old, { encrypted: 'two' })).toMatchObject(blocked('aescbc:v1:two'));
+  const named = (live, others) =>
+    revertPlan({ [path]: old, ...others }, { [path]: live }, { ids: [path], named: path })[0];
+  expect(only(path, old, old)).toMatchObject(blocked('lifeboat revert secret/a'));
+  expect(named(old).action).toBe('update');
+  expect(named({ ...old, createRevision: 8n })).toMatchObject(blocked('made again'));
+  expect(named({ encrypted: 'two' })).toMatchObject(blocked('aescbc:v1:two'));
   expect(only(WEB, old, old)).toMatchObject(blocked('its status'));
-  expect(revertPlan({ [path]: old, [WEB]: {} }, { [path]: old }, { ids: [path] })).toMatchObject([
-    blocked('deployment/web'),
-  ]);
+  expect(named(old, { [WEB]: {} })).toMatchObject(blocked('deployment/web'));
+  expect(revertPlan({}, { [path]: old }, { deleteExtra: true })).toMatchObject([blocked('finalizers')]);
 });
 
 test('what is being deleted is blocked, and what a controller looks after is left to it unless it is named', () => {
@@ -180,4 +182,12 @@ test('an alpha version comes back only while it is in use', () => {
       { ids: [path] },
     )[0].action;
   expect([beside('resource.k8s.io/v1'), beside('resource.k8s.io/v1alpha2')]).toEqual(['blocked', 'create']);
+});
+
+test('the plan says which address a Service keeps', () => {
+  const withNodePort = (nodePort) => ({ spec: { ports: [{ port: 80, nodePort }] } });
+  expect(only(SERVICE, withNodePort(30001), withNodePort(30002))).toMatchObject({
+    action: 'keep',
+    note: expect.stringContaining('nodePort'),
+  });
 });

@@ -84,7 +84,7 @@ test("it stays under etcd's limits, and the same command finishes the job after 
   await fill(client, 20, { batch: 1, value: () => randomBytes(200_000) });
   const original = await client.getAll().buffers();
   await world.backup();
-  for (const kind of ['pods', 'configmaps']) await client.delete().prefix(`/registry/${kind}/`);
+  for (const kind of ['deployments', 'configmaps']) await client.delete().prefix(`/registry/${kind}/`);
 
   let transactions = 0;
   relay.tamper = (method, reply) => (method === 'Txn' && ++transactions === 3 ? 'cut' : reply);
@@ -110,10 +110,10 @@ test("a finished revert does not decide the next one's point, and none takes tha
   await client.put('/b/newer').value('wanted');
 
   const same = ['revert', '--prefix', '/a/', '--time', 'now', '--apply'];
-  const { backupId, revision } = await world.cli.json(...same);
+  const { repairedId, revision } = await world.cli.json(...same);
   expect(await world.cli.error('revert', '--prefix', '/b/', '--delete-extra', '--apply')).toMatchObject({
     exit: 2,
-    hint: expect.stringMatching(`${id} --revision ${revision}.*${backupId}`),
+    hint: expect.stringMatching(`${id} --revision ${revision}.*${repairedId}`),
   });
   await client.put('/a/key').value('better');
   await journal();

@@ -68,7 +68,7 @@ test.each([
 ])('neither an owner nor its dependents are written when %s', (words, now) => {
   const items = plan('deployments/shop/web', { ...SHOP, ...CHAIN }, now);
   expect(items[0]).toMatchObject(blocked(words));
-  expect(actions(items)['replicaset/web-1']).toBe('blocked');
+  expect(actions(items)['replicaset/web-1']).toBe(words.startsWith('another') ? 'skip' : 'blocked');
 });
 
 test('a dependent needs a living owner', () => {

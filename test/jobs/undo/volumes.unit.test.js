@@ -85,7 +85,7 @@ test('a claim that was made again keeps its UID and its volume', () => {
     [CLAIM]: { ...REMADE, spec: { volumeName: 'new' } },
     [VOLUME]: volume('Delete', 'new'),
   };
-  expect(revertPlan(shopWith('Delete'), now)).toEqual([]);
+  expect(fates(revertPlan(shopWith('Delete'), now))).toBe('keep keep');
 });
 
 test('no edit and no deletion lets Kubernetes release a volume', () => {
