@@ -154,7 +154,7 @@ export class EtcdBackup extends Construct {
     if (props.dashboard ?? true) this.dashboard = addDashboard(this, watched);
 
     const deployment: Deployment = {
-      settings: { ...settings, secret: etcdSettings(props).secret },
+      settings: { ...settings, secret: etcdSettings(props).secret, journal: Boolean(props.journal) },
       backupFunction: this.backupFunction.functionName,
       topicArn: this.alarmTopic.topicArn,
     };

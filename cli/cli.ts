@@ -158,9 +158,10 @@ export class Cli {
   }
 
   async source(): Promise<Source> {
-    if (this.way !== 'url') return storeSource(await this.store());
+    const resetRule = (await this.deployed()).resetRule();
+    if (this.way !== 'url') return { ...storeSource(await this.store()), resetRule };
     const { urlSource } = await import('../shared/points/url-source.ts');
-    return urlSource(this.context, this.settings.text('url') ?? '', this.codec);
+    return { ...urlSource(this.context, this.settings.text('url') ?? '', this.codec), resetRule };
   }
 
   /** For what does not come from the store itself: a link, a bundle or a file. */

@@ -38,8 +38,8 @@ async function requireLoneMember(cli: Cli, setup: EtcdSetup, flags: Flags, reque
   if (size > 1) throw refuse(`${setup.file} lists ${size} members.`);
 
   // kubeadm's first host lists only itself, however many have joined since.
-  const { choosePoint } = await import('../shared/points/point.ts');
-  const { base } = await cli.namingOtherClusters(async () => choosePoint(await cli.source(), request));
+  const { pointToRestore } = await import('../shared/points/restore-point.ts');
+  const { base } = (await cli.namingOtherClusters(async () => pointToRestore(await cli.source(), request))).point;
   const voters = base.quorum?.voters;
   if (!voters) throw refuse(`It is not recorded how many members the cluster of snapshot ${base.id} had.`);
   if (voters > 1) throw refuse(`Snapshot ${base.id} is of a cluster of ${voters} members.`);

@@ -148,6 +148,11 @@ export function wholeNumber(text: string): bigint {
 
 export const ID_ARGUMENT = ['[id]', 'a snapshot id, or "latest" (the default)'] as const;
 
+export const RESTORE_ID_ARGUMENT = [
+  '[id]',
+  'a snapshot id, or "latest" (default: the newest stored state, journal included)',
+] as const;
+
 /** Lets one of our parsers read a flag's value. */
 export const parsedBy =
   <T>(parse: (text: string) => T) =>

@@ -195,6 +195,31 @@ paths:
         "405": { $ref: "#/components/responses/Problem" }
         "500": { $ref: "#/components/responses/Problem" }
         "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/resets:
+    get:
+      operationId: listResets
+      summary: The resets and large deletes that are neither accepted nor undone
+      responses:
+        "200":
+          description: Each with the last snapshot from before it, and with what a manifest records of it, if one does
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required: [before]
+                      properties:
+                        before: { type: string }
+                        recorded: { type: object, required: [before, detectedAt, reasons] }
+        "400": { $ref: "#/components/responses/Problem" }
+        "405": { $ref: "#/components/responses/Problem" }
+        "500": { $ref: "#/components/responses/Problem" }
+        "503": { $ref: "#/components/responses/Unavailable" }
   /v1/runs:
     get:
       operationId: listRuns

@@ -109,7 +109,10 @@ export function ask(season: Season, question: Question): Promise<Point | undefin
 
 /** Asks `lifeboat fetch`, and starts a real etcd on the file that it writes. */
 export async function askCli(season: Season, question: Question, ...flags: string[]): Promise<void> {
-  const args = ['fetch', ...flagsOf(question), '-o', FILE, '--force', ...flags];
+  // With no point given, `fetch` takes the newest state.
+  const isNewest = question.time === NOW && !question.life;
+  const words = isLatest(question) ? ['latest'] : flagsOf(isNewest ? {} : question);
+  const args = ['fetch', ...words, '-o', FILE, '--force', ...flags];
   const { calls } = season.s3Relay;
   const earlierCalls = calls.length;
   const point = await put(season, question, true, () => season.product.cli(args));

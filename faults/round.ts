@@ -79,7 +79,7 @@ export async function examine(season: Season, dice: Dice, round: number): Promis
   const turn = round % 12;
   if (turn === 0 && newest && !chronicle.damaged.has(newest.id)) await restoreWithStockTools(season, newest);
   if (turn === 3) await askCli(season, (await someRolledUp(season, dice)) ?? someRevision(season, dice));
-  if (turn === 6) await askCli(season, dice.pick([{}, someTime(season, dice)]));
+  if (turn === 6) await askCli(season, dice.pick([{}, { time: NOW }, someTime(season, dice)]));
   if (turn === 9) {
     // After a loss from the bucket, the bucket alone knows less than the model does.
     const flags = chronicle.damaged.size ? [] : ['--no-table'];

@@ -1,5 +1,5 @@
-import { collect } from '../../shared/core/async.ts';
 import { usage } from '../../shared/core/errors.ts';
+import { History } from '../../shared/history/history.ts';
 import { differences } from '../../shared/jobs/inspect/keys.ts';
 import { objectDifferences } from '../../shared/jobs/inspect/object-diff.ts';
 import { placeText, Shortfalls } from '../../shared/jobs/inspect/object-reading.ts';
@@ -51,7 +51,7 @@ async function sayWhereStoreEnds(cli: Cli, sides: ViewRequest[]): Promise<void> 
   const times = sides.filter(mayReachNow).map(({ time = NOW }) => time);
   if (!times.length) return;
   const source = await viewerOf(cli).source();
-  const note = storedEndNote(await collect(source.list()), await source.journal(), Math.max(...times));
+  const note = storedEndNote(await History.read(source), Math.max(...times));
   if (note) source.report.info(note);
 }
 

@@ -1,7 +1,7 @@
 import { fetchSnapshot } from '../../shared/jobs/restore/fetch.ts';
 import { describePoint } from '../../shared/points/point.ts';
 import { define } from '../command.ts';
-import { ID_ARGUMENT, sourceOptions } from '../options.ts';
+import { RESTORE_ID_ARGUMENT, sourceOptions } from '../options.ts';
 import { compactOption, pointOptions } from '../point-options.ts';
 
 export default define<{ output: string; force?: boolean }>({
@@ -10,7 +10,7 @@ export default define<{ output: string; force?: boolean }>({
   examples: ['fetch --stack EtcdLifeboat -o snapshot.db', 'fetch --time "10m ago" --compact -o snapshot.db'],
   setup: (command) =>
     command
-      .argument(...ID_ARGUMENT)
+      .argument(...RESTORE_ID_ARGUMENT)
       .requiredOption('-o, --output <file>', 'the file to write')
       .option('--force', 'replace the file if it exists'),
   shared: [compactOption, pointOptions, sourceOptions],

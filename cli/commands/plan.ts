@@ -6,7 +6,7 @@ import { type PlanOptions, plan } from '../../shared/jobs/restore/plan.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
 import { executablePath } from '../executable.ts';
-import { duration, ID_ARGUMENT, KUBERNETES_OPTION, recipientOptions, sourceOptions } from '../options.ts';
+import { duration, KUBERNETES_OPTION, RESTORE_ID_ARGUMENT, recipientOptions, sourceOptions } from '../options.ts';
 import { compactOption, pointOptions } from '../point-options.ts';
 import { ago } from '../terminal.ts';
 
@@ -95,7 +95,7 @@ export default define<Flags>({
   ],
   setup: (command) =>
     command
-      .argument(...ID_ARGUMENT)
+      .argument(...RESTORE_ID_ARGUMENT)
       .option('--initial-cluster <list>', "name=peer URL, for every member (default: the snapshot's own voters)")
       .option('--initial-cluster-token <token>', "the new cluster's token (default: a random one)")
       .option('--data-dir <dir>', `the data directory on each member (default: ${DEFAULT_DATA_DIR})`)

@@ -3,7 +3,7 @@ import { shellWord } from '../../shared/core/text.ts';
 import { type RestoreOptions, type RestoreResult, restore } from '../../shared/jobs/restore/restore.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { ID_ARGUMENT, KUBERNETES_OPTION, sourceOptions, wholeNumber } from '../options.ts';
+import { KUBERNETES_OPTION, RESTORE_ID_ARGUMENT, sourceOptions, wholeNumber } from '../options.ts';
 import { restoreFromPlan } from '../plan-options.ts';
 import { compactOption, pointOptions } from '../point-options.ts';
 import { type HealFlags, heal, healOptions, wantsHealing } from '../self-healing.ts';
@@ -52,7 +52,7 @@ export default define<Flags>({
   ],
   setup: (command) =>
     command
-      .argument(...ID_ARGUMENT)
+      .argument(...RESTORE_ID_ARGUMENT)
       .option('--data-dir <dir>', 'the data directory to make')
       .option('--plan <file>', 'restore one member of this plan, from `lifeboat plan -o` or `--bundle`')
       .option('--check', 'try everything short of changing anything; etcd may still be running')

@@ -1,9 +1,10 @@
 import { CERTIFICATE_WARNING_DAYS } from '../../shared/config/schedules.ts';
+import type { Settings } from '../../shared/config/settings.ts';
 import { LifeboatError, usage } from '../../shared/core/errors.ts';
 import { plural, printable } from '../../shared/core/text.ts';
 import { formatDuration, HOUR, SECOND } from '../../shared/core/units.ts';
 import { fleetStatus } from '../../shared/jobs/inspect/fleet-status.ts';
-import { type Status, status } from '../../shared/jobs/inspect/status.ts';
+import { type Expected, type Status, status } from '../../shared/jobs/inspect/status.ts';
 import { staleError } from '../../shared/model/freshness.ts';
 import { describeHole } from '../../shared/model/journal-health.ts';
 import type { Cli } from '../cli.ts';
@@ -17,6 +18,12 @@ import { drawTimeline } from '../timeline.ts';
 const DEFAULT_SPAN = 48 * HOUR;
 /** Only the newest few recoverable windows and failures are listed. JSON has the rest. */
 const MAX_LISTED = 5;
+
+interface Flags {
+  all?: boolean;
+  span?: number;
+  journal?: boolean;
+}
 
 function headline({ cluster, fresh, ageSeconds, maxAgeSeconds, snapshotId, snapshots }: Status): string {
   const verdict = fresh ? paint('green', 'FRESH') : paint('red', 'STALE');
@@ -32,6 +39,7 @@ function describeJournal({ journal }: Status): string[] {
   if (!journal) return [];
   const { lagSeconds, stopped, holes } = journal;
   const lines: string[] = [];
+  if (lagSeconds === null && stopped) lines.push(`${paint('red', 'journal:')} STOPPED, it has stored nothing`);
   if (lagSeconds !== null) {
     const lastStored = `it last stored ${formatDuration(lagSeconds * SECOND)} ago`;
     lines.push(
@@ -63,6 +71,7 @@ function describe(state: Status, span: number): string {
   const lines = [headline(state), ...drawTimeline(state, span)];
   for (const { from, to, fromTime, toTime, timeline } of windows.slice(-MAX_LISTED))
     lines.push(`recoverable: revisions ${from} to ${to}, ${fromTime} to ${toTime}, timeline ${timeline}`);
+  if (state.end) lines.push(`newest state: revision ${state.end.revision}, as of ${state.end.asOf}`);
   if (windows.length) lines.push('recoverable: also each snapshot in `lifeboat list`');
   lines.push(...describeJournal(state), ...describeEncryption(state));
   if (reset) lines.push(`${paint('red', 'reset:')} ${printable(`${reset.message} ${reset.hint}`)}`);
@@ -88,15 +97,27 @@ function requireHealthy(state: Status): void {
   if (!fresh) throw staleError(cluster, { fresh, snapshotId, createdAt, ageSeconds, maxAgeSeconds });
   if (reset) throw LifeboatError.from(reset);
   requireWholeJournal(state);
+  if (state.journal?.stopped)
+    throw new LifeboatError(
+      'stale',
+      `The journal of ${cluster} has stopped, so changes after ${state.end?.asOf} are not stored.`,
+      'Start it again; the failed runs above say why it stopped. If you have turned it off, give --no-journal.',
+    );
+}
+
+function expectedBy(settings: Settings, flags: Flags): Expected {
+  const isSet = settings.text('journal') !== undefined;
+  const bySettings = isSet ? settings.isOn('journal') : undefined;
+  return { maxAge: settings.duration('maxAge'), journal: flags.journal ?? bySettings };
 }
 
 /** The worst cluster decides the exit code. */
-async function showAll(cli: Cli): Promise<void> {
+async function showAll(cli: Cli, flags: Flags): Promise<void> {
   if (cli.way === 'url')
     throw usage('The endpoint serves one cluster.', 'For --all, give --stack, --bucket or --folder.');
   if (cli.settings.text('cluster')) cli.context.report.info('--all shows every cluster, whichever one is named.');
   await cli.takeAnyClusterOfFleet();
-  const clusters = await fleetStatus(await cli.wholeStore(), cli.settings.duration('maxAge'));
+  const clusters = await fleetStatus(await cli.wholeStore(), expectedBy(cli.settings, flags));
   const ranked = worstFirst(clusters);
   const states = clusters.map(({ state, error }) => ({ ...state, error: error?.problem }));
   await cli.print(states, () => describeFleet(ranked));
@@ -113,23 +134,26 @@ async function showAll(cli: Cli): Promise<void> {
   }
 }
 
-export default define<{ all?: boolean; span?: number }>({
+export default define<Flags>({
   description:
-    'Show how fresh the backups are, what has failed, and what can be restored. The exit code is 1 if the last good backup is too old, 5 if the journal has lost segments since then, and 8 if the cluster was wiped, was restored or lost most of its keys, and nobody has run `lifeboat accept`.',
+    'Show how fresh the backups are, what has failed, and what can be restored. The exit code is 1 if the last good backup is too old or the journal has stopped, 5 if the journal has lost segments since then, and 8 if the cluster was wiped, was restored or lost most of its keys, and nobody has run `lifeboat accept`.',
   examples: ['status --stack EtcdLifeboat', 'status --bucket my-backups --all'],
   setup(command) {
     command
       .option('--all', 'show one row for each cluster in the store, worst first')
+      .option('--journal', 'expect a journal (default: if the stack or the store has one) [LIFEBOAT_JOURNAL]')
+      .option('--no-journal', 'expect none, though the store still holds an old one')
       .option('--span <duration>', 'how far back to draw (default: 48h)', duration);
     addSettings(command, 'Options:', [
       ['maxAge', 'duration', 'the age at which the last good backup is too old (default: what its schedule allows)'],
     ]);
   },
   shared: [sourceOptions],
-  async run(cli, { all, span }) {
-    if (all) return showAll(cli);
-    const maxAge = (await cli.deployed()).duration('maxAge');
-    const state = await status(await cli.source(), maxAge);
+  async run(cli, flags) {
+    const { all, span } = flags;
+    if (all) return showAll(cli, flags);
+    const expected = expectedBy(await cli.deployed(), flags);
+    const state = await status(await cli.source(), expected);
     await cli.print(state, () => describe(state, span || DEFAULT_SPAN));
     if (cli.way === 'url' && state.encryption)
       cli.context.report.info('The endpoint does not serve kits, so the keys that they need are not counted here.');

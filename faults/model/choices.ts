@@ -60,7 +60,16 @@ export function allowedAtTime(story: Story, time: number, life?: Life): Allowed 
   const allowed: Allowed = { points: [...last, ...lastUpTo(restorable, time)], refusals: [] };
   const isCertain = moments.some(({ latest }) => latest <= time) && last.every((each) => restorable.includes(each));
   if (!isCertain || liesInGap(story, moments, time)) allowed.refusals.push('not-recoverable');
+  // A run of the journal that was killed leaves segments after its last checkpoint, and they count once nothing is later.
+  for (const { life: own, revision } of moments.some(({ earliest }) => earliest > time) ? [] : last) {
+    const end = { life: own, revision: highestStored(story, own) };
+    if (end.revision <= revision) continue;
+    if (time === Number.POSITIVE_INFINITY) allowed.points = [end];
+    else allowed.points.push(end);
+    if (!isReachable(story, end)) allowed.refusals.push('not-recoverable');
+  }
   if (life) return allowed;
+  if (!story.snapshots.length) allowed.refusals.push('no-backup');
 
   for (const { state, before, after } of story.accidents) {
     if (state === 'accepted' || time <= before.earliest) continue;

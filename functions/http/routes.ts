@@ -5,6 +5,8 @@ import { collect, inParallel } from '../../shared/core/async.ts';
 import { LifeboatError, usage } from '../../shared/core/errors.ts';
 import { withFile, withScratch } from '../../shared/core/files.ts';
 import { formatBytes, isoTime } from '../../shared/core/units.ts';
+import { openResets } from '../../shared/history/resets.ts';
+import { resolve } from '../../shared/history/resolve.ts';
 import { decimal } from '../../shared/model/document.ts';
 import { freshness, staleError } from '../../shared/model/freshness.ts';
 import { ID_PATTERN } from '../../shared/model/ids.ts';
@@ -15,7 +17,7 @@ import { download } from '../../shared/points/download.ts';
 import { locateInStore } from '../../shared/points/locate-in-store.ts';
 import { storeSource } from '../../shared/points/store-source.ts';
 import { readIndex } from '../../shared/store/checkpoints.ts';
-import { lastOwnBackup, resolve } from '../../shared/store/latest.ts';
+import { lastOwnBackup } from '../../shared/store/latest.ts';
 import type { Store } from '../../shared/store/store.ts';
 import { logger, settings } from '../runtime.ts';
 import { describeRequest, type HttpEvent, type HttpResponse, json, readQuery, respond } from './messages.ts';
@@ -178,6 +180,11 @@ export const routes: Record<string, (store: Store, event: HttpEvent) => Promise<
   async '/v1/recipients'(store, event) {
     readQuery(event, noQuery);
     return json({ sets: await store.recipients.sets() });
+  },
+
+  async '/v1/resets'(store, event) {
+    readQuery(event, noQuery);
+    return json({ items: await openResets(store) });
   },
 
   async '/v1/runs'(store, event) {

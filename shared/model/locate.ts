@@ -143,17 +143,42 @@ function recordedMoments(windows: Window[], journal: JournalEntry[]): RecordedMo
 const hasGapBetween = (journal: JournalEntry[], before: Moment, after: Moment) =>
   journal.some(({ kind, time }) => kind === 'gap' && before.time <= time && time <= after.time);
 
+/**
+ * Where the stored history ends, going on from a snapshot. A run of the journal that dies with the cluster leaves
+ * segments after its last checkpoint, and those count.
+ */
+export function endFrom(base: Listed, journal: JournalEntry[]): Located & { asOf: number } {
+  const segments = chainFrom(base, segmentsOf(journal, base.timeline));
+  const revision = segments.at(-1)?.to ?? BigInt(base.revision);
+  const isAtEnd = ({ kind, timeline, to }: JournalEntry) =>
+    kind === 'checkpoint' && timeline === base.timeline && to === revision;
+  const checkpoint = journal.findLast(isAtEnd);
+  const asOf = Math.max(Date.parse(base.createdAt), segments.at(-1)?.time ?? 0, checkpoint?.time ?? 0);
+  return { base, revision, segments, asOf, checkpoint: segments.length ? checkpoint : undefined };
+}
+
+/** The end, unless the journal has lost what lay between that and what it stored later. */
+function atEnd(windows: Window[], journal: JournalEntry[]): Located {
+  const bases = windows.flatMap((window) => window.bases);
+  const newest = bases.sort((a, b) => compare(a.id, b.id)).at(-1);
+  if (!newest) throw notRecoverable('Nothing is stored.', undefined, undefined);
+  const end = endFrom(newest, journal);
+  const beyond = journal.findLast(
+    ({ kind, timeline, to }) => kind !== 'gap' && timeline === newest.timeline && to > end.revision,
+  );
+  return beyond ? { ...atRevision(windows, journal, beyond.to, newest.timeline), asOf: beyond.time } : end;
+}
+
 /** Chooses the last recorded moment that is not after `time`. */
 function atTime(windows: Window[], wholeJournal: JournalEntry[], time: number): Located {
   const timelines = new Set(windows.map(({ timeline }) => timeline));
   const journal = wholeJournal.filter(({ timeline }) => timelines.has(timeline));
+  if (time === NOW) return atEnd(windows, journal);
   const moments = recordedMoments(windows, journal);
   const before = moments.findLast((moment) => moment.time <= time);
   const after = moments.find((moment) => moment.time > time);
-  if (!before) {
-    const why = time === NOW ? 'Nothing is stored.' : `Nothing is stored from as early as ${isoTime(time)}.`;
-    throw notRecoverable(why, undefined, after);
-  }
+  if (!before) throw notRecoverable(`Nothing is stored from as early as ${isoTime(time)}.`, undefined, after);
+  if (!after && journal.every((entry) => entry.time <= time)) return atEnd(windows, journal);
   const isExact = before.time === time;
   if (!isExact && after && hasGapBetween(journal, before, after)) {
     throw notRecoverable(`${isoTime(time)} lies in a gap of the journal.`, before, after);

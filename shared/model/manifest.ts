@@ -34,7 +34,7 @@ const quorumSchema = z.object({
   certificates: z.array(certificateSchema),
 });
 
-const resetSchema = z.object({
+export const resetSchema = z.object({
   /** The last good snapshot from before the reset. An `accept` mark on it ends the reset. */
   before: id,
   detectedAt: time,

@@ -1,17 +1,21 @@
 // Finds the snapshot and the segments for a revision or a time, and reads as little of the store as it can.
 import { collect, inParallel } from '../core/async.ts';
 import { hasCode, LifeboatError } from '../core/errors.ts';
+import { maxOf } from '../core/order.ts';
 import { MINUTE } from '../core/units.ts';
+import { openResets, resetsBehind } from '../history/resets.ts';
+import { newestUsable } from '../history/resolve.ts';
 import { idPrefix } from '../model/ids.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
-import { type Located, locate } from '../model/locate.ts';
+import { type Located, locate, NOW } from '../model/locate.ts';
 import type { Listed } from '../model/manifest.ts';
 import { type Entry, takenAt, toListed } from '../model/marks.ts';
-import { resetPending } from '../model/reset.ts';
+import { resetPending, unexplainedHold } from '../model/reset.ts';
 import { indexesAround, ROLL_UP_SPAN } from '../model/roll-ups.ts';
 import { mayUse, usableFor } from '../model/uses.ts';
+import { segmentsOf } from '../model/windows.ts';
 import { readCheckpoint, readIndex } from '../store/checkpoints.ts';
-import { pendingResets } from '../store/latest.ts';
+import type { StoredSegment } from '../store/segments.ts';
 import type { Store } from '../store/store.ts';
 import type { PointQuery, Replay } from './source.ts';
 
@@ -24,7 +28,7 @@ export const journalStart = ({ createdAt }: Listed) => idPrefix(Date.parse(creat
 /** An open reset that had been found by a time, and a snapshot from after it. */
 async function resetBy(store: Store, snapshots: Listed[], base: Listed, time: number) {
   const own = usableFor('history', snapshots);
-  const [ofBase] = await pendingResets(
+  const [ofBase] = await resetsBehind(
     store,
     own.find(({ id }) => id <= base.id),
   );
@@ -33,7 +37,7 @@ async function resetBy(store: Store, snapshots: Listed[], base: Listed, time: nu
   // The first snapshots after it may have been pruned or lost, while the journal still leads through it.
   const [newest] = own;
   if (!newest || newest.id === base.id) return undefined;
-  const reset = (await pendingResets(store, newest)).find(({ detectedAt }) => Date.parse(detectedAt) <= time);
+  const reset = (await resetsBehind(store, newest)).find(({ detectedAt }) => Date.parse(detectedAt) <= time);
   return reset && { reset, after: newest };
 }
 
@@ -79,10 +83,10 @@ async function locateAmong(store: Store, snapshots: Listed[], journal: JournalEn
   const own = journal.filter(({ timeline }) => !query.timeline || timeline === query.timeline);
   const indexes = query.time === undefined ? [] : indexesAround(own, query.time);
   const checkpoints = await inParallel(indexes, (index) => readIndex(store.journal, index));
-  return { snapshots, located: locate(snapshots, [...journal, ...checkpoints.flat()], query) };
+  return { snapshots, journal, located: locate(snapshots, [...journal, ...checkpoints.flat()], query) };
 }
 
-type Finding = { snapshots: Listed[]; located: Located };
+type Finding = { snapshots: Listed[]; journal: JournalEntry[]; located: Located };
 
 /** The usual case: the point lies in the journal of the last snapshot before it. Undefined where more must be known. */
 async function locateNearby(store: Store, query: PointQuery): Promise<Finding | undefined> {
@@ -111,15 +115,45 @@ async function locateAnywhere(store: Store, query: PointQuery): Promise<Finding>
   return locateAmong(store, await basesFor(store, query), journal, query);
 }
 
-/** With an id, that snapshot is the base. */
-export async function locateInStore(store: Store, query: PointQuery): Promise<Replay> {
-  const { snapshots, located } = (await locateNearby(store, query)) ?? (await locateAnywhere(store, query));
+/** A roll-up brings along the segments that it is to replace, which stand in for it if it is damaged. */
+export function openChain(store: Store, chain: JournalEntry[], journal: JournalEntry[]): StoredSegment[] {
+  const open = (entry: JournalEntry) => ({ ...entry, object: store.journal.open(entry) });
+  return chain.map((entry) => {
+    const isInside = ({ from, to, isRollUp }: JournalEntry) => !isRollUp && from >= entry.from && to <= entry.to;
+    const originals = entry.isRollUp ? segmentsOf(journal, entry.timeline).filter(isInside) : [];
+    const isWhole =
+      originals.reduce((next, { from, to }) => (from <= next ? maxOf(next, to + 1n) : next), entry.from) > entry.to;
+    return { ...open(entry), spares: isWhole ? originals.map(open) : undefined };
+  });
+}
+
+/** A checkpoint only adds a last check to a replay, so its loss does not cost the segments. */
+async function digestSeenBy(store: Store, checkpoint: JournalEntry | undefined): Promise<string | null | undefined> {
+  try {
+    return checkpoint && (await readCheckpoint(store.journal, checkpoint)).revisionDigest;
+  } catch (error) {
+    if (!hasCode(error, 'corrupt', 'object-missing')) throw error;
+    store.report.warn(`${error.message} The replay goes on without it, and checks each segment as ever.`);
+    return undefined;
+  }
+}
+
+/** With an id, that snapshot is the base. The newest state goes on from `latest`. */
+export async function locateInStore(store: Store, asked: PointQuery): Promise<Replay> {
+  const { time, timeline, id, revision } = asked;
+  const isOpenEnded = time !== undefined && revision === undefined && !timeline && !id;
+  const latest = isOpenEnded && time === NOW ? (await newestUsable(store)).manifest : undefined;
+  if (latest) await refuseAfterReset(store, [latest], latest, NOW);
+  const [held] = latest?.flags?.includes('held') ? await openResets(store) : [];
+  if (held) throw unexplainedHold(held.before);
+
+  const query = { ...asked, id: latest?.id ?? id };
+  const { snapshots, journal, located } = (await locateNearby(store, query)) ?? (await locateAnywhere(store, query));
   const { checkpoint, segments, ...point } = located;
-  const { time, timeline, id } = query;
-  if (time !== undefined && !timeline && !id) await refuseAfterReset(store, snapshots, point.base, time);
+  if (isOpenEnded && !latest) await refuseAfterReset(store, snapshots, point.base, time);
   return {
     ...point,
-    revisionDigest: checkpoint && (await readCheckpoint(store.journal, checkpoint)).revisionDigest,
-    segments: segments.map((entry) => ({ ...entry, object: store.journal.open(entry) })),
+    revisionDigest: await digestSeenBy(store, checkpoint),
+    segments: openChain(store, segments, journal),
   };
 }

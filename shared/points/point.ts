@@ -6,29 +6,30 @@ import { hasCode, usage } from '../core/errors.ts';
 import { fileSource, requireSpace, withFile } from '../core/files.ts';
 import { folderOf, withNamelessFile } from '../core/nameless-file.ts';
 import { formatDuration, isoTime } from '../core/units.ts';
-import { NOW } from '../model/locate.ts';
+import { endFrom, NOW } from '../model/locate.ts';
 import type { Listed } from '../model/manifest.ts';
 import { laterSnapshotHolding } from '../model/timelines.ts';
 import { mayUse } from '../model/uses.ts';
-import { chainFrom, segmentsOf } from '../model/windows.ts';
 import { Bolt } from '../snapshot/bolt.ts';
 import { compact } from '../snapshot/compact.ts';
 import { withDatabase } from '../snapshot/database-file.ts';
 import { type Course, replay, replayUnsealed } from '../snapshot/replay.ts';
 import { requireRevision, rewind } from '../snapshot/rewind.ts';
-import { readSegments } from '../store/segments.ts';
 import { download, downloadWhile } from './download.ts';
+import { watchingForLoss } from './journal-loss.ts';
 import { journalStart } from './locate-in-store.ts';
 import { requireKeys } from './required-keys.ts';
 import { choose, type PointQuery, type Replay, type Source } from './source.ts';
 
-export interface PointRequest extends PointQuery {
+interface Treatment {
   compact?: boolean;
+  /** Writing the point fails if the journal turns out to have deleted most of the keys. */
+  refusesLoss?: boolean;
 }
 
-export interface Point extends Replay {
-  compact?: boolean;
-}
+export interface PointRequest extends PointQuery, Treatment {}
+
+export interface Point extends Replay, Treatment {}
 
 export interface SnapshotFile {
   size: number;
@@ -88,14 +89,16 @@ async function warnOfOtherHistory(source: Source, { base, revision }: Replay): P
 }
 
 export async function choosePoint(source: Source, request: PointRequest): Promise<Point> {
-  const { id, revision, time, timeline, compact: compacted } = request;
+  const { id, revision, time, timeline, compact: compacted, refusesLoss } = request;
   if (revision === undefined && time === undefined) {
     if (timeline) throw usage('--timeline needs --revision or --time.', 'Add --time now for the newest state on it.');
     return { ...pointOf(await choose(source, id)), compact: compacted };
   }
   const query = { id: id === 'latest' ? undefined : id, revision, time, timeline };
   const point = revision === undefined ? await source.locate(query) : await locateRevision(source, query, revision);
-  if (!query.id && !timeline) await warnOfOtherHistory(source, point);
+  // This says what is unusual about the snapshot that the newest state goes on from.
+  if (!query.id && !timeline && time === NOW) await choose(source);
+  else if (!query.id && !timeline) await warnOfOtherHistory(source, point);
   if (time !== undefined && point.segments.length && point.base.flags?.includes('held')) {
     source.report.warn(
       `A reset or a large delete followed ${point.base.id}. The journal may hold that loss too: check with \`lifeboat diff\`.`,
@@ -108,21 +111,19 @@ export async function choosePoint(source: Source, request: PointRequest): Promis
       `Chose revision ${point.revision}, as of ${isoTime(point.asOf)}: ${formatDuration(asked - point.asOf)} before ${name}.`,
     );
   }
-  return { ...point, compact: compacted };
+  return { ...point, compact: compacted, refusesLoss };
 }
 
-/** A note for a restore that stops at a snapshot although the journal goes further. */
+/** A note for a command that stops at a snapshot although the journal goes further. */
 export async function journalHoldsMore(
   source: Source,
   request: PointRequest,
   { base }: Pick<Point, 'base'>,
 ): Promise<string[]> {
   if (request.revision !== undefined || request.time !== undefined) return [];
-  const journal = await source.journal(journalStart(base));
-  const last = chainFrom(base, segmentsOf(journal, base.timeline)).at(-1);
-  return last
-    ? [`The journal holds more: up to revision ${last.to}, from ${isoTime(last.time)}. Add --time now to use that.`]
-    : [];
+  const { revision, asOf, segments } = endFrom(base, await source.journal(journalStart(base)));
+  if (!segments.length) return [];
+  return [`The journal holds more: up to revision ${revision}, from ${isoTime(asOf)}. Add --time now to use that.`];
 }
 
 const courseOf = ({ base, revision, revisionDigest }: Point, durable: boolean): Course => ({
@@ -135,7 +136,7 @@ const courseOf = ({ base, revision, revisionDigest }: Point, durable: boolean): 
 /** Turns the point's snapshot, which `file` holds, into the point. */
 export async function replayOnto(source: Source, point: Point, file: FileHandle, durable = false) {
   const bolt = await Bolt.open(await fileSource(file, source.signal));
-  return replay(bolt, file, readSegments(source.codec, point.segments), courseOf(point, durable));
+  return watchingForLoss(source, point, file, (segments) => replay(bolt, file, segments, courseOf(point, durable)));
 }
 
 function writeReplayed(source: Source, point: Point, path: string, durable = false): Promise<SnapshotFile> {
@@ -189,7 +190,7 @@ export async function writePointDatabase(source: Source, point: Point, path: str
   await withFile(path, 'w+', async (file) => {
     await download(source, base, file, true);
     const bolt = await Bolt.open(await fileSource(file, source.signal));
-    await replayUnsealed(bolt, file, readSegments(source.codec, segments), courseOf(point, true));
+    await watchingForLoss(source, point, file, (read) => replayUnsealed(bolt, file, read, courseOf(point, true)));
   });
 }
 

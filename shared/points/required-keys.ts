@@ -2,8 +2,6 @@
 import type { JournalEntry } from '../model/journal-entries.ts';
 import type { Manifest } from '../model/manifest.ts';
 import type { RecipientSets } from '../model/recipients.ts';
-import type { NamedSegment } from '../snapshot/replay.ts';
-import { readSegments, type StoredSegment } from '../store/segments.ts';
 import type { Source } from './source.ts';
 
 interface Need {
@@ -49,10 +47,4 @@ export async function hasKeys(source: Source, snapshots: Manifest[], journal: Jo
     if (!(await source.codec.canOpen(recipients))) return false;
   }
   return true;
-}
-
-/** Reads segments, for a caller that has not asked for their keys yet. */
-export async function* openSegments(source: Source, segments: StoredSegment[]): AsyncGenerator<NamedSegment> {
-  await requireKeys(source, [], segments);
-  yield* readSegments(source.codec, segments);
 }

@@ -1,13 +1,15 @@
 import type { Codec } from '../archive/codec.ts';
 import type { RemoteObject } from '../archive/remote-object.ts';
 import type { Context } from '../core/context.ts';
+import type { OpenReset } from '../history/resets.ts';
+import type { Resolved } from '../history/resolve.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
 import type { Kit } from '../model/kit-document.ts';
 import type { Located, Target } from '../model/locate.ts';
 import type { Listed, Manifest } from '../model/manifest.ts';
 import type { RecipientSets } from '../model/recipients.ts';
+import type { ResetRule } from '../model/reset.ts';
 import type { Run } from '../model/run.ts';
-import type { Resolved } from '../store/latest.ts';
 import type { StoredSegment } from '../store/segments.ts';
 
 export interface PointQuery extends Target {
@@ -30,8 +32,9 @@ export interface Source extends Context {
   resolve(id: string): Promise<Resolved>;
   open(manifest: Manifest): RemoteObject;
   link(manifest: Manifest, seconds: number): Promise<string>;
-  /** The snapshots that are held until someone accepts what came after them. */
-  awaitingAccept(): Promise<string[]>;
+  openResets(): Promise<OpenReset[]>;
+  /** What counts as a large delete, if that is not the default. */
+  resetRule?: ResetRule;
   runs(limit: number): Promise<Run[]>;
   /** Empty where they cannot be read: through the endpoint, or by a role from before there were kits. */
   kits(): Promise<Kit[]>;
@@ -42,8 +45,8 @@ export interface Source extends Context {
   /** The checkpoints that are rolled up in one of the journal's indexes. */
   checkpointsIn(index: JournalEntry): Promise<JournalEntry[]>;
   locate(query: PointQuery): Promise<Replay>;
-  /** As `locate` does, for a caller that has listed the journal. `chain` leads from `base` at least to `revision`. */
-  segmentsUpTo(revision: bigint, base: Listed, chain: JournalEntry[]): Promise<StoredSegment[]>;
+  /** As `locate` does, for a caller that has listed the journal, and found that it leads from `base` to `revision`. */
+  segmentsUpTo(revision: bigint, base: Listed, journal: JournalEntry[]): Promise<StoredSegment[]>;
 }
 
 /** Resolves an id or `latest`, and tells the user what is unusual about the answer. */

@@ -1,14 +1,15 @@
 import { KitFolder } from '../archive/kit-folder.ts';
 import { collect } from '../core/async.ts';
 import { hasCode } from '../core/errors.ts';
+import { openResets } from '../history/resets.ts';
+import { resolve } from '../history/resolve.ts';
 import type { Kit } from '../model/kit-document.ts';
 import { toListed } from '../model/marks.ts';
 import type { Run } from '../model/run.ts';
-import { chainFrom } from '../model/windows.ts';
+import { chainFrom, segmentsOf } from '../model/windows.ts';
 import { readIndex } from '../store/checkpoints.ts';
-import { awaitingAccept, resolve } from '../store/latest.ts';
 import type { Store } from '../store/store.ts';
-import { locateInStore } from './locate-in-store.ts';
+import { locateInStore, openChain } from './locate-in-store.ts';
 import type { Source } from './source.ts';
 
 async function kitsIfAllowed({ archive, report }: Store): Promise<Kit[]> {
@@ -41,11 +42,11 @@ export function storeSource(store: Store): Source {
     journal: (after) => collect(store.journal.oldestFirst(after)),
     checkpointsIn: (index) => readIndex(store.journal, index),
     locate: (query) => locateInStore(store, query),
-    segmentsUpTo: async (revision, base, chain) =>
-      chainFrom(base, chain, revision).map((entry) => ({ ...entry, object: store.journal.open(entry) })),
+    segmentsUpTo: async (revision, base, journal) =>
+      openChain(store, chainFrom(base, segmentsOf(journal, base.timeline), revision), journal),
     open: (manifest) => archive.open(manifest),
     link: (manifest, seconds) => archive.link(manifest, seconds),
-    awaitingAccept: () => awaitingAccept(store),
+    openResets: () => openResets(store),
     kits: () => kitsIfAllowed(store),
     recipientSets: () => store.recipients.sets(),
     runs: (limit) => recentRuns(store, limit),

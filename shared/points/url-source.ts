@@ -4,8 +4,9 @@ import type { Codec } from '../archive/codec.ts';
 import { type RangeRequest, RemoteObject, wrongSize } from '../archive/remote-object.ts';
 import { collect } from '../core/async.ts';
 import type { Context } from '../core/context.ts';
-import { LifeboatError } from '../core/errors.ts';
+import { hasCode, LifeboatError } from '../core/errors.ts';
 import { isoTime } from '../core/units.ts';
+import { openResetSchema } from '../history/resets.ts';
 import { count, decimal, digest, parseDocument, time } from '../model/document.ts';
 import { checkId } from '../model/ids.ts';
 import { type JournalEntry, parseJournalName } from '../model/journal-entries.ts';
@@ -53,6 +54,8 @@ const replaySchema = z.object({
 });
 
 const recipientSetsSchema = z.object({ sets: z.record(z.string(), recipientsSchema) });
+
+const openResetsSchema = z.object({ items: z.array(openResetSchema) });
 
 const toEntries = (items: z.infer<typeof entrySchema>[]) =>
   items.flatMap(({ name, size }) => parseJournalName(name, size) ?? []);
@@ -138,8 +141,15 @@ export function urlSource(context: Context, url: string, codec: Codec): Source {
     open: (manifest) =>
       linkedObject(manifest.object.key, manifest.object.size, () => link(manifest, LINK_SECONDS), context.signal),
     link,
-    // The endpoint tells of an open reset only by refusing "latest".
-    awaitingAccept: async () => [],
+    async openResets() {
+      try {
+        return parse(openResetsSchema, (await endpoint.get('v1/resets')).body).items;
+      } catch (error) {
+        // A stack that has not been upgraded lacks the route. It still refuses "latest" and a time by itself.
+        if (hasCode(error, 'no-route')) return [];
+        throw error;
+      }
+    },
     runs: (limit) => collect(pages('v1/runs', runSchema, limit), limit),
   };
   return source;

@@ -19,7 +19,7 @@ export type NamedSegment = Segment & { name: string };
  * Yields each segment's revisions after `start` and up to `target`, once each, although segments may overlap.
  * A segment must have the same digest for the revision reached so far, which proves that it continues this history.
  */
-async function* splice(
+export async function* splice(
   segments: AsyncIterable<NamedSegment>,
   start: { revision: bigint; digest: string | null },
   target: bigint,

@@ -3,14 +3,15 @@ import { pMapIterable } from 'p-map';
 import type { Codec } from '../archive/codec.ts';
 import type { RemoteObject } from '../archive/remote-object.ts';
 import { decodePack, type Fetched } from '../archive/segment-pack.ts';
-import { PARALLEL_REQUESTS } from '../core/async.ts';
+import { PARALLEL_REQUESTS, unwatched } from '../core/async.ts';
 import { corrupt, hasCode } from '../core/errors.ts';
 import { MiB } from '../core/units.ts';
 import { hashInName, type JournalEntry, storedHashOf } from '../model/journal-entries.ts';
 import type { NamedSegment } from '../snapshot/replay.ts';
 import { decodeSegment, MAX_SEGMENT_SIZE } from '../snapshot/segment.ts';
 
-export type StoredSegment = JournalEntry & { object: RemoteObject };
+/** `spares` hold the same revisions. */
+export type StoredSegment = JournalEntry & { object: RemoteObject; spares?: StoredSegment[] };
 
 /** How many stored bytes are fetched before their turn. */
 const BYTES_AHEAD = 8 * MiB;
@@ -66,22 +67,25 @@ export const readSegment = async (codec: Codec, entry: StoredSegment): Promise<N
 
 /** In order, with many requests under way for their latency, as far as their bytes fit in memory. */
 async function* fetchInOrder(entries: StoredSegment[]): AsyncGenerator<Fetched> {
-  let underWay: Promise<Fetched>[] = [];
+  const underWay: { entry: StoredSegment; fetching: Promise<Fetched> }[] = [];
   let bytes = 0;
+  async function* takeFirst(): AsyncGenerator<Fetched> {
+    const first = underWay.shift();
+    if (!first) return;
+    bytes -= first.entry.size;
+    const fetched = await first.fetching.catch((error) => {
+      if (!first.entry.spares || !hasCode(error, 'corrupt', 'object-missing')) throw error;
+    });
+    yield* fetched ? membersOf(fetched) : fetchInOrder(first.entry.spares ?? []);
+  }
   for (const entry of entries) {
-    while (underWay[0] && (underWay.length >= PARALLEL_REQUESTS || bytes + entry.size > BYTES_AHEAD)) {
-      const fetched = await underWay[0];
-      underWay = underWay.slice(1);
-      bytes -= fetched.entry.size;
-      yield* membersOf(fetched);
-    }
-    const fetching = fetchSegment(entry);
+    while (underWay.length >= PARALLEL_REQUESTS || (underWay.length && bytes + entry.size > BYTES_AHEAD))
+      yield* takeFirst();
     // A failure is thrown when its turn comes, and not before.
-    fetching.catch(() => {});
-    underWay.push(fetching);
+    underWay.push({ entry, fetching: unwatched(fetchSegment(entry)) });
     bytes += entry.size;
   }
-  for (const fetching of underWay) yield* membersOf(await fetching);
+  while (underWay.length) yield* takeFirst();
 }
 
 /** A pack gives all its segments, so some may lie before or after the revisions that were asked for. */

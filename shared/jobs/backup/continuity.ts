@@ -2,17 +2,14 @@
 
 import { collect } from '../../core/async.ts';
 import { maxOf } from '../../core/order.ts';
+import { hold, holdOn, resetsBehind } from '../../history/resets.ts';
 import type { Manifest, Reset } from '../../model/manifest.ts';
-import { type Entry, markState } from '../../model/marks.ts';
 import { historyBreak, keysLost, type Position, type ResetRule, undoneDeletes, withReset } from '../../model/reset.ts';
 import { usableFor } from '../../model/uses.ts';
 import { type Clock, writersClock } from '../../store/clock.ts';
 import { journalHead, provedBreak } from '../../store/journal-head.ts';
-import { pendingResets } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
 
-/** How a hold's reason starts. It tells the next backup what one that never committed had found. */
-const HOLD_FOR = { reset: 'reset: ', delete: 'large delete: ' };
 /** How many stored snapshots are compared with a restored cluster, to find the one that it came from. */
 const MAX_ANCESTORS_TRIED = 25;
 
@@ -28,12 +25,6 @@ export interface Past {
   clock: Clock;
 }
 
-function breakBehindHold({ marks }: Entry): string | undefined {
-  if (!markState(marks).awaitsAccept) return undefined;
-  const reason = marks.findLast(({ kind }) => kind === 'hold')?.reason;
-  return reason?.startsWith(HOLD_FOR.reset) ? reason.slice(HOLD_FOR.reset.length) : undefined;
-}
-
 /** Read before the cluster is, so that a backup running alongside cannot look like a fallen revision. */
 export async function readPast(store: Store): Promise<Past> {
   const { entry } = await store.newest('history');
@@ -45,9 +36,9 @@ export async function readPast(store: Store): Promise<Past> {
     previous,
     clock,
     positions: [previous],
-    provedBreak: breakBehindHold(entry),
-    isHeld: markState(entry.marks).awaitsAccept,
-    pending: await pendingResets(store, previous),
+    provedBreak: holdOn(entry)?.brokenBy,
+    isHeld: holdOn(entry) !== undefined,
+    pending: await resetsBehind(store, previous),
   };
   const [journaled] = await collect(store.journal.newestFirst(), 1);
   if (journaled) {
@@ -107,10 +98,6 @@ async function findFork(store: Store, past: Past, present: Present): Promise<For
   return { timelineFrom: '1' };
 }
 
-async function hold(store: Store, id: string, reason: string): Promise<void> {
-  await store.mark(id, 'hold', ({ awaitsAccept }) => !awaitsAccept, reason);
-}
-
 /** The new snapshot's timeline and open resets. The last snapshot from before a loss is held first. */
 export async function placeInHistory(store: Store, past: Past, present: Present, rule: ResetRule): Promise<Place> {
   const { previous, pending } = past;
@@ -122,7 +109,7 @@ export async function placeInHistory(store: Store, past: Past, present: Present,
 
   if (broken) {
     const reasons = loss && !broken.includes(loss.reason) ? [broken, loss.reason] : [broken];
-    await hold(store, previous.id, HOLD_FOR.reset + reasons.join('; '));
+    await hold(store, previous.id, 'reset', reasons.join('; '));
     store.report.warn(
       `The cluster was reset: ${reasons.join('; ')}. Snapshot ${previous.id} is held, and "latest" refuses until \`lifeboat accept\`.`,
     );
@@ -137,7 +124,7 @@ export async function placeInHistory(store: Store, past: Past, present: Present,
   const { timeline, timelineFrom, timelineParent } = previous;
   const sameTimeline = { timeline, timelineFrom, timelineParent };
   if (loss) {
-    await hold(store, previous.id, HOLD_FOR.delete + loss.reason);
+    await hold(store, previous.id, 'delete', loss.reason);
     store.report.warn(
       `Many keys were deleted: ${loss.reason}. Snapshot ${previous.id} is held, and "latest" refuses until a backup finds the keys back, or until \`lifeboat accept\`.`,
     );

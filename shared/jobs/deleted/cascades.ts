@@ -1,7 +1,8 @@
 // Which deletions followed from another: that of an owner, a namespace or a CRD.
+
+import { END_OF_HISTORY } from '../../history/stretches.ts';
 import type { Deletion, Ledger } from './ledger.ts';
 import { holdersOf } from './sightings.ts';
-import { END_OF_HISTORY } from './stretches.ts';
 
 /** The kinds that come and go all day. */
 export const ROUTINE_FOLDERS = ['events', 'leases', 'services/endpoints', 'endpointslices', 'ipaddresses'];

@@ -2,16 +2,16 @@
 import { LifeboatError } from '../../core/errors.ts';
 import { shellWord } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
+import type { History } from '../../history/history.ts';
+import type { Stretch } from '../../history/stretches.ts';
 import type { Decoder } from '../../kubernetes/object.ts';
 import { objectName, parseObjectKey } from '../../kubernetes/object-keys.ts';
 import { DEFINITIONS } from '../../kubernetes/resources.ts';
 import type { State } from '../../model/key-range.ts';
 import type { Listed } from '../../model/manifest.ts';
-import type { Source } from '../../points/source.ts';
 import type { Viewer } from '../../points/view.ts';
 import { journalChanges, type Past } from './past.ts';
 import { NAMESPACES, type Sighting, Subject } from './sightings.ts';
-import type { Stretch } from './stretches.ts';
 import { type Lookup, type Provenance, type Search, walkBack } from './walk-back.ts';
 
 export interface LastAliveRequest extends Lookup {
@@ -65,8 +65,8 @@ class DeletionSearch implements Search<Found> {
     return this.#later?.aliveSince;
   }
 
-  async passesOver(source: Source, stretch: Stretch, upTo: bigint): Promise<boolean> {
-    for await (const change of journalChanges(source, stretch, this.#subject.ranges, upTo)) {
+  async passesOver(history: History, stretch: Stretch, upTo: bigint): Promise<boolean> {
+    for await (const change of journalChanges(history, stretch, this.#subject.ranges, upTo)) {
       if (this.#subject.isPartOfDeletion(change)) return false;
     }
     this.#later = { ...this.#later, from: stretch.first };

@@ -1,4 +1,7 @@
 // The name of a custom kind means nothing once its CRD is deleted, so it is looked up in the past.
+
+import type { History } from '../../history/history.ts';
+import type { Stretch } from '../../history/stretches.ts';
 import { BUILT_IN } from '../../kubernetes/built-in.ts';
 import { folderPrefix } from '../../kubernetes/object-keys.ts';
 import { keysUnder } from '../../kubernetes/prefix.ts';
@@ -10,9 +13,7 @@ import {
   mergeResources,
   type NamedResource,
 } from '../../kubernetes/resources.ts';
-import type { Source } from '../../points/source.ts';
 import { journalChanges, type Past } from './past.ts';
-import type { Stretch } from './stretches.ts';
 import { type Lookup, walkBack } from './walk-back.ts';
 
 /**
@@ -26,8 +27,8 @@ export async function resourcesKnowing(lookup: Lookup, kind: string): Promise<Na
   const { prefix } = lookup;
   const definitions = [keysUnder(folderPrefix(prefix, DEFINITIONS))];
 
-  async function deletesNoDefinition(source: Source, stretch: Stretch, upTo: bigint): Promise<boolean> {
-    for await (const change of journalChanges(source, stretch, definitions, upTo)) {
+  async function deletesNoDefinition(history: History, stretch: Stretch, upTo: bigint): Promise<boolean> {
+    for await (const change of journalChanges(history, stretch, definitions, upTo)) {
       if (change.deleted) return false;
     }
     return true;

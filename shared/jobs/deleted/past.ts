@@ -2,17 +2,16 @@
 import { maxOf } from '../../core/order.ts';
 import type { Connection } from '../../etcd/connection.ts';
 import { liveChanges, liveState, oldestRevision, whereClusterIs } from '../../etcd/live-history.ts';
+import type { History } from '../../history/history.ts';
+import type { Stretch } from '../../history/stretches.ts';
 import type { Change } from '../../model/changes.ts';
 import { type KeyRange, matcher, type State } from '../../model/key-range.ts';
-import { openSegments } from '../../points/required-keys.ts';
-import type { Source } from '../../points/source.ts';
 import { stateOfView } from '../../points/state.ts';
 import { type View, type Viewer, withView } from '../../points/view.ts';
 import { readExtent } from '../../snapshot/extent.ts';
 import { keyName } from '../../snapshot/keyspace.ts';
 import type { Item } from '../../snapshot/page.ts';
 import { decodeKeyValue, isTombstone, revisionKey, revisionOf } from '../../snapshot/records.ts';
-import type { Stretch } from './stretches.ts';
 
 export interface Past {
   first: bigint;
@@ -65,16 +64,10 @@ export function withStretch<T>(viewer: Viewer, stretch: Stretch, use: (past: Pas
 
 /** The changes in a stretch of the journal, without its snapshot. */
 export async function* journalChanges(
-  source: Source,
-  { base, first, chain }: Stretch,
+  history: History,
+  { base, first }: Stretch,
   ranges: KeyRange[],
   upTo: bigint,
 ): AsyncGenerator<Change> {
-  const segments = await source.segmentsUpTo(upTo, base, chain);
-  // Segments may overlap.
-  let reached = first;
-  for await (const { header, revisions } of openSegments(source, segments)) {
-    for (const { records } of revisions) yield* changesAmong(records, ranges, reached, upTo);
-    reached = maxOf(reached, BigInt(header.to));
-  }
+  for await (const { records } of history.revisionsAfter(base, upTo)) yield* changesAmong(records, ranges, first, upTo);
 }

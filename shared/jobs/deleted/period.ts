@@ -1,25 +1,15 @@
 // Which revisions a question about a period of time is about, and what the store holds of them.
-import { collect } from '../../core/async.ts';
 import { LifeboatError } from '../../core/errors.ts';
+import { History } from '../../history/history.ts';
+import { END_OF_HISTORY, lower, type Stretch, snapshotStretch, stretchBefore } from '../../history/stretches.ts';
 import { NOW } from '../../model/locate.ts';
-import { type Moments, momentsOf } from '../../model/moments.ts';
-import { usableFor } from '../../model/uses.ts';
-import { everyCheckpoint } from '../../points/every-checkpoint.ts';
+import type { Moments } from '../../model/moments.ts';
 import { choosePoint } from '../../points/point.ts';
 import type { PointQuery, Source } from '../../points/source.ts';
-import {
-  END_OF_HISTORY,
-  lower,
-  type Stretch,
-  snapshotStretch,
-  stretchBefore,
-  stretchesOf,
-  timelinesOf,
-} from './stretches.ts';
 
 /** One timeline of the store, up to the point that was asked for. */
 export interface StoredHistory {
-  source: Source;
+  history: History;
   timeline?: string;
   otherTimelines: string[];
   stretches: Stretch[];
@@ -34,27 +24,24 @@ export const namesPoint = ({ id, revision, time }: PointQuery) =>
 /** `duration` is how far back from the point, or from now, exact times are wanted. */
 export async function storedHistory(source: Source, query: PointQuery, duration: number): Promise<StoredHistory> {
   const point = namesPoint(query) ? await choosePoint(source, query) : undefined;
-  const snapshots = usableFor('restore', await collect(source.list({ whole: true })));
-  const journal = await source.journal();
-  const timelines = timelinesOf(snapshots);
+  const history = await History.read(source);
+  const { timelines } = history;
   const timeline = point?.base.timeline ?? query.timeline ?? timelines[0];
   if (!point && query.timeline && !timelines.includes(query.timeline)) {
     const message = `There is no good backup of ${source.name} on timeline ${query.timeline}.`;
     throw new LifeboatError('no-backup', message, '`lifeboat list` shows the timelines.');
   }
 
-  const stretches = timeline ? stretchesOf(snapshots, journal, timeline) : [];
+  const stretches = timeline ? history.stretches(timeline) : [];
   const otherTimelines = timelines.filter((other) => other !== timeline);
-  const own = journal.filter((entry) => entry.timeline === timeline);
-  const checkpoints = await everyCheckpoint(source, own, point ? 0 : Date.now() - duration);
-  if (!point)
-    return { source, timeline, otherTimelines, stretches, moments: momentsOf(snapshots, checkpoints, timeline) };
+  const known = await history.moments(timeline, point ? 0 : Date.now() - duration);
+  if (!point) return { history, timeline, otherTimelines, stretches, moments: known };
 
   // A snapshot that is named counts even if it is not a good one.
   stretches.push(snapshotStretch(point.base));
-  const moments = momentsOf([...snapshots, point.base], checkpoints, timeline);
+  const moments = known.with({ revision: BigInt(point.base.revision), time: Date.parse(point.base.createdAt) });
   const time = query.time !== undefined && query.time !== NOW ? query.time : moments.reached(point.revision);
-  return { source, timeline, otherTimelines, stretches, moments, end: { revision: point.revision, time } };
+  return { history, timeline, otherTimelines, stretches, moments, end: { revision: point.revision, time } };
 }
 
 /** The fewest stretches that lead from `start` to the end, oldest first. Each is cut off where the next takes over. */

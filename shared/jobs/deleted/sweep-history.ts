@@ -5,13 +5,13 @@ import { shellWord } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
 import type { Connection } from '../../etcd/connection.ts';
 import { oldestRevision, whereClusterIs } from '../../etcd/live-history.ts';
+import { leadsTo, lower, type Stretch } from '../../history/stretches.ts';
 import { ANY_PREFIX } from '../../kubernetes/prefix.ts';
 import { Moments } from '../../model/moments.ts';
 import { type Viewer, type ViewRequest, withView } from '../../points/view.ts';
 import type { Ledger } from './ledger.ts';
 import { journalChanges, type Past, pastOfView, withStretch } from './past.ts';
 import { type StoredHistory, storedHistory, stretchesFrom } from './period.ts';
-import { leadsTo, lower, type Stretch } from './stretches.ts';
 import { readLive } from './walk-back.ts';
 
 export interface BlindSpot {
@@ -82,12 +82,12 @@ class Sweep {
     }
   }
 
-  async #readStretch(viewer: Viewer, { source }: StoredHistory, stretch: Stretch): Promise<void> {
+  async #readStretch(viewer: Viewer, { history }: StoredHistory, stretch: Stretch): Promise<void> {
     const reached = this.#ledger.revision ?? 0n;
     const { kind, first, last } = stretch;
     if (last <= reached) return;
     if (kind === 'snapshot' || first > reached) return withStretch(viewer, stretch, (past) => this.read(past, last));
-    const changes = journalChanges(source, { ...stretch, first: reached }, [ANY_PREFIX], last);
+    const changes = journalChanges(history, { ...stretch, first: reached }, [ANY_PREFIX], last);
     await this.#ledger.follow(changes, last);
   }
 }

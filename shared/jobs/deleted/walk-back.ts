@@ -1,12 +1,11 @@
 // Goes through the cluster's past from now backwards, and downloads a snapshot only when the search gets that far.
-import { collect } from '../../core/async.ts';
 import { hasCode } from '../../core/errors.ts';
 import type { Connection } from '../../etcd/connection.ts';
 import { wasCompactedAway, whereClusterIs } from '../../etcd/live-history.ts';
-import type { Source } from '../../points/source.ts';
+import { History } from '../../history/history.ts';
+import { END_OF_HISTORY, leadsTo, lower, type Stretch, stretchBefore } from '../../history/stretches.ts';
 import type { Viewer } from '../../points/view.ts';
 import { livePast, type Past, withStretch } from './past.ts';
-import { END_OF_HISTORY, leadsTo, lower, type Stretch, stretchBefore, stretchesOf, timelinesOf } from './stretches.ts';
 
 /** The API server compacts every five minutes, so a second reading is hardly ever cut short too. */
 const LIVE_ATTEMPTS = 3;
@@ -32,7 +31,7 @@ export interface Search<Found> {
   /** The revision from which on nothing more can be found, if that is lower than what `look` has seen. */
   settledFrom?(): bigint | undefined;
   /** Whether a stretch of the journal shows by itself that there is nothing to find, so that its snapshot is spared. */
-  passesOver?(source: Source, stretch: Stretch, upTo: bigint): Promise<boolean>;
+  passesOver?(history: History, stretch: Stretch, upTo: bigint): Promise<boolean>;
   /** Called before a piece whose revisions have nothing to do with those seen so far. */
   leaveHistory?(): void;
 }
@@ -60,15 +59,13 @@ export async function walkBack<Found, T>(
   }));
   if (recent !== undefined) return { result: await use(recent, live, { isForeign: false }) };
 
-  const source = await viewer.source();
-  const snapshots = await collect(source.list({ whole: true }));
-  const journal = await source.journal();
+  const history = await History.read(await viewer.source());
   // The cluster has moved on since it was read, and the journal with it.
   const now = await whereClusterIs(connection);
   const unsettled = (seenFrom: bigint) => lower(seenFrom, search.settledFrom?.() ?? seenFrom);
 
-  for (const [index, timeline] of timelinesOf(snapshots).entries()) {
-    let stretches = stretchesOf(snapshots, journal, timeline);
+  for (const [index, timeline] of history.timelines.entries()) {
+    let stretches = history.stretches(timeline);
     const isForeign = index > 0 || stretches.some(({ base }) => base.imported) || !leadsTo(stretches, now);
     if (isForeign) search.leaveHistory?.();
     let seenFrom = isForeign ? END_OF_HISTORY : unsettled(live.first);
@@ -81,7 +78,7 @@ export async function walkBack<Found, T>(
       let isFound = false;
       try {
         const adjoins = stretch.kind === 'journal' && upTo === seenFrom;
-        if (adjoins && (await search.passesOver?.(source, stretch, upTo))) {
+        if (adjoins && (await search.passesOver?.(history, stretch, upTo))) {
           seenFrom = stretch.first;
           continue;
         }

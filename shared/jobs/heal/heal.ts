@@ -126,7 +126,8 @@ async function healAlone(backups: Backups, task: Task): Promise<Healed> {
   if (!point) return startNew(task);
   if (!options.initialCluster && !options.initialAdvertisePeerUrls)
     source.report.warn(`No peer URL was given, so the member's is ${DEFAULT_PEER_URL}.`);
-  const request = { id: point.base.id, timeline: point.base.timeline, revision: point.revision, compact };
+  const { base, revision, refusesLoss } = point;
+  const request = { id: base.id, timeline: base.timeline, revision, refusesLoss, compact };
   return install(source, task, request, { initialCluster: listOf(members) });
 }
 

@@ -6,7 +6,7 @@ import { freshness } from '../../model/freshness.ts';
 import { storeSource } from '../../points/store-source.ts';
 import { allClusters } from '../../store/all-clusters.ts';
 import type { Store } from '../../store/store.ts';
-import { type Status, status } from './status.ts';
+import { type Expected, type Status, status } from './status.ts';
 
 const CLUSTERS_AT_ONCE = 8;
 
@@ -20,6 +20,7 @@ function unreadable(cluster: string, error: LifeboatError, maxAge?: number): Clu
   const state: Status = {
     cluster,
     ...freshness(undefined, maxAge),
+    end: null,
     reset: null,
     certificates: [],
     encryption: null,
@@ -32,22 +33,24 @@ function unreadable(cluster: string, error: LifeboatError, maxAge?: number): Clu
   return { state, error };
 }
 
-async function readCluster(store: Store, root: string, maxAge?: number): Promise<ClusterStatus> {
+async function readCluster(store: Store, root: string, expected: Expected): Promise<ClusterStatus> {
   const report = { ...store.report, warn: (message: string) => store.report.warn(`${root}: ${message}`) };
   try {
-    return { state: await status(storeSource(store.forCluster(root).with({ report })), maxAge) };
+    return { state: await status(storeSource(store.forCluster(root).with({ report })), expected) };
   } catch (error) {
     store.signal.throwIfAborted();
-    return unreadable(root, toLifeboatError(error), maxAge);
+    return unreadable(root, toLifeboatError(error), expected.maxAge);
   }
 }
 
 /** In the order of their names. A store with no cluster is a failure, since nothing in it is fresh. */
-export async function fleetStatus(store: Store, maxAge?: number): Promise<ClusterStatus[]> {
+export async function fleetStatus(store: Store, expected: Expected = {}): Promise<ClusterStatus[]> {
   const search = await allClusters(store);
-  const read = await pMap(search.roots, (root) => readCluster(store, root, maxAge), { concurrency: CLUSTERS_AT_ONCE });
+  const read = await pMap(search.roots, (root) => readCluster(store, root, expected), {
+    concurrency: CLUSTERS_AT_ONCE,
+  });
   const unseen = [...search.unreadable].filter(([path]) => !search.roots.includes(path));
-  const all = [...read, ...unseen.map(([path, error]) => unreadable(path, error, maxAge))];
+  const all = [...read, ...unseen.map(([path, error]) => unreadable(path, error, expected.maxAge))];
   if (!all.length) {
     const hint = `Check ${store.hasTable ? '--table, ' : ''}--${store.archive.objects.kind} and --store-prefix.`;
     throw new LifeboatError('stale', 'The store holds no cluster.', hint);

@@ -1,25 +1,21 @@
-import { collect } from '../../core/async.ts';
-import { LifeboatError } from '../../core/errors.ts';
+import { hasCode, LifeboatError } from '../../core/errors.ts';
 import { compare } from '../../core/order.ts';
 import { isoTime } from '../../core/units.ts';
+import { History } from '../../history/history.ts';
+import { END_OF_HISTORY, lower } from '../../history/stretches.ts';
 import { describeValue, type ValueKind } from '../../kubernetes/values.ts';
 import type { KeyValue } from '../../model/changes.ts';
-import type { JournalEntry } from '../../model/journal-entries.ts';
-import { describeHole, holesIn } from '../../model/journal-health.ts';
+import { describeHole } from '../../model/journal-health.ts';
 import { type KeyRange, matcher } from '../../model/key-range.ts';
 import { NOW } from '../../model/locate.ts';
 import type { Listed } from '../../model/manifest.ts';
-import { momentsOf } from '../../model/moments.ts';
 import { mayUse, usableFor } from '../../model/uses.ts';
-import { chainFrom, segmentsOf, windowsOf } from '../../model/windows.ts';
-import { everyCheckpoint } from '../../points/every-checkpoint.ts';
+import { segmentsOf } from '../../model/windows.ts';
 import { requireKeys } from '../../points/required-keys.ts';
-import type { Source } from '../../points/source.ts';
 import { type Viewer, type ViewRequest, withView } from '../../points/view.ts';
 import { readExtent } from '../../snapshot/extent.ts';
 import { eachRecord, keyBytes, keyName } from '../../snapshot/keyspace.ts';
 import { decodeKeyValue, isTombstone } from '../../snapshot/records.ts';
-import { readSegments } from '../../store/segments.ts';
 import { mayReachNow, storedEndNote } from './stored-end.ts';
 
 export interface Event extends ValueKind {
@@ -42,31 +38,38 @@ function changeOf(deleted: boolean, version: bigint): Event['change'] {
 
 type Note = (timeline: string | undefined, kv: KeyValue, deleted: boolean) => void;
 
-/** Every record in the journal that a snapshot leads to, once. */
-async function readJournal(source: Source, snapshots: Listed[], journal: JournalEntry[], note: Note): Promise<void> {
-  const covered = new Map<string, bigint>();
-  for (const base of snapshots.toReversed()) {
-    const { timeline } = base;
-    const done = covered.get(timeline) ?? 0n;
-    if (BigInt(base.revision) < done) continue;
-    const chain = chainFrom(base, segmentsOf(journal, timeline));
-    const end = chain.at(-1)?.to;
-    if (!end) continue;
-    const segments = await source.segmentsUpTo(end, base, chain);
-    for await (const { revisions } of readSegments(source.codec, segments)) {
-      for (const { revision, records } of revisions) {
-        for (const { key, value } of records)
-          note(timeline, { ...decodeKeyValue(value), modRevision: revision }, isTombstone(key));
+/** Every record in the journal that a snapshot leads to, up to a revision on each timeline. Damage costs the rest of one stretch. */
+async function readJournal(history: History, ends: Map<string, bigint>, note: Note): Promise<void> {
+  for (const [timeline, end] of ends) {
+    let reached = 0n;
+    for (const { kind, base, first, last } of history.stretches(timeline)) {
+      if (kind !== 'journal' || last <= reached) continue;
+      reached = first;
+      try {
+        for await (const { revision, records } of history.revisionsAfter(base, lower(last, end))) {
+          for (const { key, value } of records)
+            note(timeline, { ...decodeKeyValue(value), modRevision: revision }, isTombstone(key));
+          reached = revision;
+        }
+      } catch (error) {
+        if (!hasCode(error, 'corrupt', 'object-missing')) throw error;
+        history.source.report.warn(
+          `${error.message} Changes from revision ${reached + 1n} to ${lower(last, end)} may be missing.`,
+        );
       }
     }
-    covered.set(timeline, end);
   }
 }
 
-async function addIntervals(source: Source, events: Event[], snapshots: Listed[], journal: JournalEntry[]) {
+/** The last revision on a timeline that the request can be about. */
+async function lastWanted(history: History, timeline: string, { revision, time = NOW }: ViewRequest): Promise<bigint> {
+  if (revision !== undefined || time === NOW) return revision ?? END_OF_HISTORY;
+  return (await history.moments(timeline, time)).revisionAt(time) ?? 0n;
+}
+
+async function addIntervals(history: History, events: Event[]) {
   for (const timeline of new Set(events.map((event) => event.timeline))) {
-    const own = journal.filter((entry) => entry.timeline === timeline);
-    const moments = momentsOf(snapshots, await everyCheckpoint(source, own), timeline);
+    const moments = await history.moments(timeline);
     for (const event of events.filter((each) => each.timeline === timeline)) {
       const after = moments.notPast(event.revision - 1n);
       const by = moments.reached(event.revision);
@@ -131,8 +134,8 @@ export async function changesWhere(
   }
 
   const source = await viewer.source();
-  const all = await collect(source.list({ whole: true }));
-  const journal = await source.journal();
+  const history = await History.read(source);
+  const { snapshots: all, journal } = history;
   const named = request.id && request.id !== 'latest' ? (await source.resolve(request.id)).manifest : undefined;
   const only = request.timeline ?? named?.timeline;
   const snapshots = all.filter((each) => mayUse(each, 'restore') && (!only || each.timeline === only));
@@ -152,10 +155,13 @@ export async function changesWhere(
         `Up to revision ${compactRevision}, ${id} holds only each key's last change, and the journal none. An older snapshot may hold more.`,
       );
   }
-  await readJournal(source, snapshots, journal, note);
+  const ends = new Map<string, bigint>();
+  for (const timeline of history.timelines.filter((each) => !only || each === only))
+    ends.set(timeline, await lastWanted(history, timeline, request));
+  await readJournal(history, ends, note);
   if (startsOver?.()) {
     for (const { id } of bases) await readSnapshot({ id });
-    await readJournal(source, snapshots, journal, note);
+    await readJournal(history, ends, note);
   }
   for (const { kind, to, timeline } of journal) {
     if (kind === 'gap' && (!only || timeline === only))
@@ -164,18 +170,18 @@ export async function changesWhere(
       );
   }
 
-  for (const hole of holesIn(windowsOf(snapshots, journal), journal))
+  for (const hole of history.holes.filter(({ timeline }) => ends.has(timeline)))
     source.report.warn(`${describeHole(hole)}: changes from there until the next snapshot may be missing.`);
 
-  const endNote = mayReachNow(request) && storedEndNote(all, journal, request.time);
+  const endNote = mayReachNow(request) && storedEndNote(history, request.time);
   if (endNote) source.report.info(endNote);
 
   const age = (event: Event) => snapshots.findIndex(({ timeline }) => timeline === event.timeline);
   const events = [...found.values()].sort((a, b) =>
     a.timeline === b.timeline ? compare(a.revision, b.revision) : age(b) - age(a),
   );
-  await addIntervals(source, events, snapshots, journal);
-  return events.filter(({ by }) => request.time === undefined || (by && Date.parse(by) <= request.time));
+  await addIntervals(history, events);
+  return events.filter(({ by }) => (request.time ?? NOW) === NOW || (by && Date.parse(by) <= (request.time ?? NOW)));
 }
 
 export const history = (viewer: Viewer, request: ViewRequest, range: KeyRange) =>

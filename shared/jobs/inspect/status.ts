@@ -1,48 +1,55 @@
-import { collect, unwatched } from '../../core/async.ts';
+import { unwatched } from '../../core/async.ts';
 import { hasCode, type Problem } from '../../core/errors.ts';
 import { DAY, isoTime, SECOND } from '../../core/units.ts';
+import { History } from '../../history/history.ts';
 import { freshness } from '../../model/freshness.ts';
-import type { JournalEntry } from '../../model/journal-entries.ts';
-import { holesIn, lagOf, MAX_JOURNAL_LAG } from '../../model/journal-health.ts';
+import { lagOf, MAX_JOURNAL_LAG } from '../../model/journal-health.ts';
 import type { Listed } from '../../model/manifest.ts';
-import { unexplainedHold } from '../../model/reset.ts';
+import { resetPending, unexplainedHold } from '../../model/reset.ts';
 import { currentTimeline } from '../../model/timelines.ts';
-import { mayUse, usableFor } from '../../model/uses.ts';
-import { type Window, windowsOf } from '../../model/windows.ts';
 import type { Source } from '../../points/source.ts';
 import { encryptionStatus } from './encryption-status.ts';
 
 const RECENT_RUNS = 200;
 
-/** What `latest` says: the reset that it refuses for, or which snapshots it cannot use, such as one whose object is gone. */
-async function askLatest(source: Source): Promise<{ reset?: Problem; isUnusable(id: string): boolean }> {
+/** The ids of the snapshots that `latest` cannot use, such as one whose object is gone. */
+async function passedOverIn({ source, snapshots }: History): Promise<string[]> {
   try {
-    const { passedOver } = await source.resolve('latest');
-    return { isUnusable: (id) => passedOver.some((each) => each.id === id) };
+    return (await source.resolve('latest')).passedOver.map(({ id }) => id);
   } catch (error) {
-    if (hasCode(error, 'reset-pending')) return { reset: error.problem, isUnusable: () => false };
-    if (!hasCode(error, 'no-backup', 'corrupt')) throw error;
-    return { isUnusable: () => true };
+    if (hasCode(error, 'no-backup', 'corrupt')) return snapshots.map(({ id }) => id);
+    if (hasCode(error, 'reset-pending')) return [];
+    throw error;
   }
 }
 
-/** A hold that waits for `lifeboat accept`, though no manifest names its reset. */
-async function openHold(source: Source, snapshots: Listed[]): Promise<Problem | null> {
-  if (!snapshots.some(({ flags }) => flags?.includes('held'))) return null;
-  const [held] = await source.awaitingAccept();
-  return held ? unexplainedHold(held).problem : null;
+async function firstOpenReset({ source, snapshots }: History, newest?: Listed): Promise<Problem | null> {
+  // Most stores show no sign of one, and are spared a second listing.
+  if (!newest?.resets && !snapshots.some(({ flags }) => flags?.includes('held'))) return null;
+  const [open] = await source.openResets();
+  if (!open) return null;
+  return (open.recorded && newest ? resetPending(open.recorded, newest) : unexplainedHold(open.before)).problem;
 }
 
-/** Null if there is no journal. Imported deltas are not one that should go on. */
-function journalHealth(journal: JournalEntry[], snapshots: Listed[], windows: Window[]) {
-  if (!journal.length) return null;
-  const ownTimelines = new Set(snapshots.filter(({ imported }) => !imported).map(({ timeline }) => timeline));
+export interface Expected {
+  maxAge?: number;
+  /** Whether the journal should run. By default, it should if the store has one of its own. */
+  journal?: boolean;
+}
+
+/** Null if there is no journal, and none is expected. Imported deltas are not one that should go on. */
+function journalHealth({ journal, snapshots, holes }: History, isExpected?: boolean) {
+  if (!journal.length && !isExpected) return null;
+  const own = snapshots.filter(({ imported }) => !imported);
+  const ownTimelines = new Set(own.map(({ timeline }) => timeline));
   const lag = lagOf(journal.filter(({ timeline }) => ownTimelines.has(timeline)));
+  const sinceFirstBackup = Date.now() - Date.parse(own.at(-1)?.createdAt ?? '');
+  const silence = lag === undefined ? (isExpected ? sinceFirstBackup : 0) : lag * SECOND;
   const current = currentTimeline(snapshots);
   return {
     lagSeconds: lag === undefined ? null : Math.floor(lag),
-    stopped: lag !== undefined && lag * SECOND > MAX_JOURNAL_LAG,
-    holes: holesIn(windows, journal).map(({ timeline, from, to, open }) => ({
+    stopped: isExpected !== false && silence > MAX_JOURNAL_LAG,
+    holes: holes.map(({ timeline, from, to, open }) => ({
       timeline,
       from: String(from),
       to: String(to),
@@ -51,29 +58,16 @@ function journalHealth(journal: JournalEntry[], snapshots: Listed[], windows: Wi
   };
 }
 
-async function snapshotsAndJournal(source: Source) {
-  const listSnapshots = () => collect(source.list({ whole: true }));
-  const listing = unwatched(listSnapshots());
-  const journal = await source.journal();
-  const withWindows = (snapshots: Listed[]) => ({
-    snapshots,
-    journal,
-    windows: windowsOf(usableFor('restore', snapshots), journal),
-  });
-  const found = withWindows(await listing);
-  // Entries that follow a snapshot which was not listed yet look like a hole. Only a later listing can tell.
-  return holesIn(found.windows, journal).length ? withWindows(await listSnapshots()) : found;
-}
-
 /** All that `lifeboat status` shows of one cluster. */
-export async function status(source: Source, maxAge?: number) {
+export async function status(source: Source, { maxAge, journal: expectsJournal }: Expected = {}) {
   const readingRuns = unwatched(source.runs(RECENT_RUNS));
-  const { snapshots, journal, windows } = await snapshotsAndJournal(source);
+  const history = await History.read(source);
+  const { snapshots, journal, windows } = history;
   const runs = await readingRuns;
   // After the listing, so that its answer covers every snapshot there.
-  const latest = await askLatest(source);
-  const newest = snapshots.find((manifest) => mayUse(manifest, 'history') && !latest.isUnusable(manifest.id));
-  const reset = latest.reset ?? (await openHold(source, snapshots));
+  const end = history.end(await passedOverIn(history));
+  const newest = end?.base.imported ? undefined : end?.base;
+  const reset = await firstOpenReset(history, newest);
   const certificates = (newest?.quorum?.certificates ?? []).map((each) => ({
     ...each,
     daysLeft: Math.floor((Date.parse(each.notAfter) - Date.now()) / DAY),
@@ -81,6 +75,14 @@ export async function status(source: Source, maxAge?: number) {
   return {
     cluster: source.name,
     ...freshness(newest, maxAge),
+    end: end
+      ? {
+          snapshotId: end.base.id,
+          timeline: end.base.timeline,
+          revision: String(end.revision),
+          asOf: isoTime(end.asOf),
+        }
+      : null,
     reset,
     certificates,
     encryption: await encryptionStatus(source, snapshots, journal, runs),
@@ -92,7 +94,7 @@ export async function status(source: Source, maxAge?: number) {
       timeline,
       flags,
     })),
-    journal: journalHealth(journal, snapshots, windows),
+    journal: journalHealth(history, expectsJournal),
     windows: windows
       .filter(({ from, to }) => to > from)
       .map(({ timeline, from, to, fromTime, toTime }) => ({

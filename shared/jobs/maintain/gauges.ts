@@ -1,9 +1,10 @@
 import { collect } from '../../core/async.ts';
 import type { MetricName } from '../../core/metrics.ts';
 import { DAY, SECOND } from '../../core/units.ts';
+import { openResets } from '../../history/resets.ts';
 import { lagOf } from '../../model/journal-health.ts';
 import type { Manifest } from '../../model/manifest.ts';
-import { awaitingAccept, lastOwnBackup } from '../../store/latest.ts';
+import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
 
 /** One endpoint, such as a load balancer, says nothing of the members that it did not lead to. */
@@ -38,7 +39,7 @@ export async function readGauges(store: Store): Promise<Gauges> {
     JournalLag: lagOf(lastStored),
     BackupAge: Math.max(0, Date.now() - Date.parse(newest.createdAt)) / SECOND,
     MaintenanceAge: (Date.now() - maintainedAt) / SECOND,
-    ResetPending: (await awaitingAccept(store)).length,
+    ResetPending: (await openResets(store)).length,
     // A member that is down for two backups in a row is not just restarting.
     UnhealthyMembers: Math.min(unhealthyIn(newest), before ? unhealthyIn(before) : 0),
     CertificateDaysLeft: expiries.length ? Math.floor((Math.min(...expiries) - Date.now()) / DAY) : undefined,

@@ -1,9 +1,10 @@
 // The marks that people make.
 
 import { LifeboatError } from '../../core/errors.ts';
+import { openResets } from '../../history/resets.ts';
+import { resolve } from '../../history/resolve.ts';
 import type { Listed } from '../../model/manifest.ts';
 import { markState, toListed } from '../../model/marks.ts';
-import { awaitingAccept, resolve } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
 
 export async function setPinned(store: Store, id: string, pin: boolean, reason?: string): Promise<Listed> {
@@ -26,7 +27,7 @@ export async function setPinned(store: Store, id: string, pin: boolean, reason?:
 
 /** Acknowledges every open reset. Returns the snapshots from before them, which stay held for 30 more days. */
 export async function accept(store: Store, reason?: string): Promise<string[]> {
-  const ids = await awaitingAccept(store);
+  const ids = (await openResets(store)).map(({ before }) => before);
   for (const id of ids) await store.mark(id, 'accept', ({ acceptedAt }) => acceptedAt === undefined, reason);
   return ids;
 }

@@ -1,11 +1,12 @@
 import { publishFile } from '../../core/files.ts';
-import { choosePoint, journalHoldsMore, type PointRequest, writePoint } from '../../points/point.ts';
+import { type PointRequest, writePoint } from '../../points/point.ts';
+import { pointToRestore } from '../../points/restore-point.ts';
 import type { Source } from '../../points/source.ts';
 
 /** Writes a verified plain snapshot to `path`, whole or not at all. */
 export const fetchSnapshot = (source: Source, request: PointRequest, path: string, force: boolean) =>
   publishFile(path, force, async (draft) => {
-    const point = await choosePoint(source, request);
-    for (const note of await journalHoldsMore(source, request, point)) source.report.warn(note);
+    const { point, notes } = await pointToRestore(source, request);
+    for (const note of notes) source.report.warn(note);
     return { point, file: await writePoint(source, point, draft, true) };
   });

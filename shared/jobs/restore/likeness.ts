@@ -2,10 +2,9 @@
 import { hasCode } from '../../core/errors.ts';
 import { maxOf } from '../../core/order.ts';
 import { plural } from '../../core/text.ts';
+import { History } from '../../history/history.ts';
 import type { Listed } from '../../model/manifest.ts';
-import { chainFrom, segmentsOf } from '../../model/windows.ts';
 import { type Point, pointOf, withPointFile } from '../../points/point.ts';
-import { openSegments } from '../../points/required-keys.ts';
 import type { Source } from '../../points/source.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
 import { keyName } from '../../snapshot/keyspace.ts';
@@ -54,15 +53,12 @@ function contradicts(name: string, stored: Fingerprints, live: Fingerprints, rev
 
 /** The revisions that the journal holds after a snapshot, up to any damage. */
 async function* revisionsAfter(source: Source, snapshot: Listed): AsyncGenerator<Recorded> {
-  const last = chainFrom(snapshot, segmentsOf(await source.journal(), snapshot.timeline)).at(-1);
-  if (!last) return;
+  const history = await History.after(source, snapshot);
   let reached = BigInt(snapshot.revision);
   try {
-    const { segments } = await source.locate({ id: snapshot.id, revision: last.to });
-    for await (const { revisions } of openSegments(source, segments)) {
-      // Segments may overlap.
-      yield* revisions.filter(({ revision }) => revision > reached);
-      reached = maxOf(reached, revisions.at(-1)?.revision ?? 0n);
+    for await (const recorded of history.revisionsAfter(snapshot)) {
+      yield recorded;
+      reached = recorded.revision;
     }
   } catch (error) {
     if (!hasCode(error, 'corrupt', 'object-missing', 'not-recoverable')) throw error;

@@ -38,15 +38,8 @@ const haveSameContent = (a: Listed, b: Listed) => a.timeline === b.timeline && a
 
 /** The snapshots that were taken after a reset which nobody has accepted. They may be of a cluster that started empty. */
 async function takenAfterReset(source: Source, snapshots: Listed[]): Promise<Listed[]> {
-  try {
-    await source.resolve('latest');
-    return [];
-  } catch (error) {
-    if (hasCode(error, 'no-backup', 'corrupt')) return [];
-    if (!hasCode(error, 'reset-pending')) throw error;
-    const before = String(error.details.before ?? '');
-    return snapshots.filter(({ id, imported }) => id > before && !imported);
-  }
+  const [reset] = await source.openResets();
+  return reset ? snapshots.filter(({ id, imported }) => id > reset.before && !imported) : [];
 }
 
 /** Compares the snapshots in turn, and each content only once. */

@@ -5,7 +5,8 @@ import { newClusterToken } from '../../datadir/cluster-ids.ts';
 import type { Peer } from '../../datadir/members.ts';
 import { encryptionKeys } from '../../kubernetes/values.ts';
 import { FORMAT_VERSION } from '../../model/document.ts';
-import { choosePoint, journalHoldsMore, type Point, type PointRequest, withPointFile } from '../../points/point.ts';
+import { type Point, type PointRequest, withPointFile } from '../../points/point.ts';
+import { pointToRestore } from '../../points/restore-point.ts';
 import type { Source } from '../../points/source.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
@@ -52,7 +53,7 @@ export async function withPlan<T>(
   choices: PlanChoices,
   use: (plan: SavedPlan, point: Point, path: string) => Promise<T>,
 ): Promise<T> {
-  const point = await choosePoint(source, request);
+  const { point, notes } = await pointToRestore(source, request);
   const { id, createdAt, revision, etcdVersion, clusterId } = point.base;
   return withPointFile(source, point, async (path, { size, sha256 }) => {
     const cluster = await withDatabase(path, source.signal, (bolt) => describeCluster(source, point, bolt, choices));
@@ -66,7 +67,7 @@ export async function withPlan<T>(
       sha256,
       ...cluster,
     };
-    plan.warnings.push(...(await journalHoldsMore(source, request, point)));
+    plan.warnings.push(...notes);
     return use(plan, point, path);
   });
 }

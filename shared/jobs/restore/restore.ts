@@ -7,7 +7,8 @@ import {
   type Identity,
   parseInitialCluster,
 } from '../../datadir/members.ts';
-import { choosePoint, journalHoldsMore, type PointRequest } from '../../points/point.ts';
+import type { PointRequest } from '../../points/point.ts';
+import { pointToRestore } from '../../points/restore-point.ts';
 import type { Source } from '../../points/source.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { adviceFor, kubernetesBump } from './advice.ts';
@@ -88,8 +89,8 @@ export async function restore(source: Source, request: PointRequest, options: Re
   const identity = identityOf(request, options);
   const bumped = Boolean(options.kubernetes || identity.bump);
   const places = await openPlaces(options);
-  const point = await choosePoint(source, request);
-  const warnings = [...(await journalHoldsMore(source, request, point)), ...identityWarnings(identity, options)];
+  const { point, notes } = await pointToRestore(source, request);
+  const warnings = [...notes, ...identityWarnings(identity, options)];
 
   async function settle(bolt: Bolt) {
     if (bumped) identity.bump ??= await kubernetesBump(source, bolt);

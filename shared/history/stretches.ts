@@ -1,9 +1,9 @@
 // Which parts of the cluster's past the store holds, judged by its listing alone.
-import { compare, maxOf } from '../../core/order.ts';
-import type { JournalEntry } from '../../model/journal-entries.ts';
-import type { Listed } from '../../model/manifest.ts';
-import { mayUse, usableFor } from '../../model/uses.ts';
-import { chainFrom, segmentsOf } from '../../model/windows.ts';
+import { compare, maxOf } from '../core/order.ts';
+import type { JournalEntry } from '../model/journal-entries.ts';
+import type { Listed } from '../model/manifest.ts';
+import { usableFor } from '../model/uses.ts';
+import { chainFrom, segmentsOf } from '../model/windows.ts';
 
 /** Revisions that can all be read: the history inside a snapshot, or the journal from a snapshot to the next. */
 export interface Stretch {
@@ -13,8 +13,6 @@ export interface Stretch {
   last: bigint;
   /** A time by which the cluster had reached `last`. */
   lastTime: number;
-  /** The segments that lead from its snapshot to `last`. */
-  chain: JournalEntry[];
 }
 
 /** Higher than any revision, which etcd keeps in a signed 64-bit number. */
@@ -22,18 +20,11 @@ export const END_OF_HISTORY = 2n ** 63n;
 
 export const lower = (a: bigint, b: bigint) => (a < b ? a : b);
 
-/** The timelines that have a good snapshot: our own, newest first, and then the imported ones. */
-export function timelinesOf(snapshots: Listed[]): string[] {
-  const good = usableFor('restore', snapshots);
-  const own = good.filter((snapshot) => mayUse(snapshot, 'history'));
-  return [...new Set([...own, ...good].map(({ timeline }) => timeline))];
-}
-
 export function snapshotStretch(base: Listed): Stretch {
   // An older manifest does not say how far back its snapshot reaches.
   const first = maxOf(1n, BigInt(base.compactRevision ?? base.revision));
   const last = BigInt(base.revision);
-  return { kind: 'snapshot', base, first, last, lastTime: Date.parse(base.createdAt), chain: [] };
+  return { kind: 'snapshot', base, first, last, lastTime: Date.parse(base.createdAt) };
 }
 
 export function stretchesOf(snapshots: Listed[], journal: JournalEntry[], timeline: string): Stretch[] {
@@ -46,9 +37,8 @@ export function stretchesOf(snapshots: Listed[], journal: JournalEntry[], timeli
     const first = BigInt(base.revision);
     const next = bases.find((other) => other.revisionDigest && BigInt(other.revision) > first);
     const limit = next ? BigInt(next.revision) : END_OF_HISTORY;
-    const chain = chainFrom(base, segments, limit);
-    const end = chain.at(-1);
-    if (end) stretches.push({ kind: 'journal', base, first, last: lower(end.to, limit), lastTime: end.time, chain });
+    const end = chainFrom(base, segments, limit).at(-1);
+    if (end) stretches.push({ kind: 'journal', base, first, last: lower(end.to, limit), lastTime: end.time });
   }
   return stretches;
 }
