@@ -1,6 +1,6 @@
 // What an undo does before it writes to a live cluster.
 
-import { LifeboatError } from '../../core/errors.ts';
+import { LifeboatError, usage } from '../../core/errors.ts';
 import type { Reporter } from '../../core/reporter.ts';
 import { MINUTE } from '../../core/units.ts';
 import type { Connection } from '../../etcd/connection.ts';
@@ -9,6 +9,7 @@ import type { Listed } from '../../model/manifest.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
 import { type BackupOptions, backup } from '../backup/backup.ts';
+import type { Earlier } from './earlier-state.ts';
 
 /** Wrong endpoints would put one cluster's keys into another, and its backup into this store as a reset. */
 export async function requireOwnCluster(store: Store, clusterId: string): Promise<void> {
@@ -18,6 +19,15 @@ export async function requireOwnCluster(store: Store, clusterId: string): Promis
     'mixed-clusters',
     `The endpoints lead to cluster ${clusterId}, but the backups of ${store.root} are of ${known}. Nothing was written.`,
     'Check --endpoints and --cluster. If the cluster was rebuilt, run `lifeboat backup` first.',
+  );
+}
+
+/** Nothing shows which cluster an import is of, so it is written only if the user has chosen it. */
+export function refuseImport({ base, state }: Earlier): void {
+  if (!base?.imported) return;
+  throw usage(
+    `That state is from ${base.id}, which was imported from ${base.imported.source}, and may be of another cluster. Nothing was changed.`,
+    `If it is of this one, give ${base.id} --revision ${state.revision}.`,
   );
 }
 

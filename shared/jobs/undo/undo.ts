@@ -21,7 +21,7 @@ import { writeKeys } from './plain-keys.ts';
 import { hasFailed, writes } from './plan-steps.ts';
 import { type Choice, makePlan, type Plan } from './planning.ts';
 import { remediesFor } from './remedies.ts';
-import { requireOwnCluster, takeBackup, warnOfOtherCluster } from './safety.ts';
+import { refuseImport, requireOwnCluster, takeBackup, warnOfOtherCluster } from './safety.ts';
 import { notedAs, noteFor, type Unfinished } from './unfinished.ts';
 import { watchSettle, writeBack } from './write-back.ts';
 
@@ -100,6 +100,7 @@ export function undo(
       const { state, base, from } = earlier;
       const meansNewest = !isFixed(request) && (request.time ?? NOW) === NOW;
       if (meansNewest && !findsOwnPoint && !isResumedPoint) await refuseDrift(viewer, earlier, digest);
+      if (store && id === 'latest' && !isResumedPoint) refuseImport(earlier);
       warnOfOtherCluster(viewer.report, base, clusterId);
 
       const origin = { revision: String(state.revision), snapshotId: base?.id, file };

@@ -3,7 +3,7 @@ import { statSync, truncateSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { fill } from '../../../local/data.ts';
 import { journaled } from '../../support/journal.js';
-import { etcd } from '../../support/world.js';
+import { etcd, scratch } from '../../support/world.js';
 
 const actions = ({ changes }) =>
   Object.fromEntries(changes.map(({ key, action, outcome }) => [key, outcome ? `${action} ${outcome}` : action]));
@@ -166,4 +166,15 @@ test('if the repaired state cannot be stored, the command fails, and the same co
     repairedId: expect.any(String),
   });
   expect((await world.cli.ok('get', '/a/key')).stdout).toContain('good');
+});
+
+test('an import is written only if it is named', async () => {
+  const [{ client, world }, other] = await Promise.all([journaled(), etcd()]);
+  const file = scratch();
+  await other.client().put('/a/key').value('foreign');
+  await other.ctl(['snapshot', 'save', file]);
+  const [{ id }] = await world.cli.json('import', file);
+  expect(await world.cli.error('revert', '--prefix', '/a/', '--apply')).toMatchObject({ exit: 2, hint: expect.stringContaining(id) });
+  await world.cli.ok('revert', id, '--prefix', '/a/', '--apply');
+  expect(await client.get('/a/key').string()).toBe('foreign');
 });
