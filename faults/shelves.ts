@@ -38,6 +38,10 @@ export class Shelves {
     return Buffer.from((await Body?.transformToByteArray()) ?? []);
   }
 
+  async write(Key: string, Body: string): Promise<void> {
+    await this.#s3.putObject({ ...this.#bucket, Key, Body });
+  }
+
   async lose(Key: string): Promise<void> {
     await this.#s3.deleteObject({ ...this.#bucket, Key });
   }

@@ -15,6 +15,7 @@ import { table } from '../terminal.ts';
 interface Flags {
   sse?: string;
   sseKmsKeyId?: string;
+  sizeOnly?: boolean;
   toFolder?: string;
   toBucket?: string;
   toTable?: string;
@@ -72,7 +73,7 @@ function isOtherServer({ toEndpoint }: Flags): boolean {
   return !isAwsEndpoint(toEndpoint);
 }
 
-function describe({ from, to, snapshots, journal, kits, marks, bytes, failed }: Copied): string {
+function describe({ from, to, snapshots, journal, kits, marks, bytes, failed }: Copied, { sizeOnly }: Flags): string {
   const rows = Object.entries({ snapshots, 'journal objects': journal, kits }).map(([name, counts]) => [
     name,
     counts.copied,
@@ -80,13 +81,15 @@ function describe({ from, to, snapshots, journal, kits, marks, bytes, failed }: 
     counts.pruned,
   ]);
   const counts = table([['', 'COPIED', 'ALREADY THERE', 'PRUNED THERE'], ...rows, ['marks', marks.copied, '', '']]);
-  const verdict = failed.length ? `${to} lacks part of ${from}.` : `${to} is up to date with ${from}.`;
+  const verdict = failed.length
+    ? `${to} lacks part of ${from}.`
+    : `${to} is up to date with ${from}${sizeOnly ? ', going by sizes' : ''}.`;
   return `${counts}\n\nCopied and read back ${formatBytes(bytes)}. ${printable(verdict)}`;
 }
 
 export default define<Flags>({
   description:
-    "Bring one cluster's backups up to date in another folder or bucket: snapshots, marks, journal and kits. Each object that is copied is checked on the way and read back; one that is already there is compared by size. No backup is deleted or overwritten, and no key is needed. Run it again to resume.",
+    "Bring one cluster's backups up to date in another folder or bucket: snapshots, marks, journal and kits. Each object that is copied is checked on the way and read back; one that is already there is read back too. No backup is deleted or overwritten, and no key is needed. Run it again to resume.",
   examples: [
     'copy --folder ./backups --to-bucket my-backups',
     'copy --stack EtcdLifeboat --to-folder /mnt/archive/etcd',
@@ -105,7 +108,11 @@ export default define<Flags>({
         '--to-profile <name>',
         'the AWS profile that holds the credentials for --to-endpoint (default: as for the source)',
       )
-      .optionsGroup('Options:');
+      .optionsGroup('Options:')
+      .option(
+        '--size-only',
+        'do not read what the destination already has, such as in cold storage; damage there then goes unseen',
+      );
     addSettings(command, 'Destination:', [
       ['noEncryption', '', 'copy plain backups, although the backups in the destination are encrypted'],
     ]);
@@ -113,9 +120,13 @@ export default define<Flags>({
   shared: [storeOptions],
   async run(cli, flags) {
     const source = await cli.store();
-    const options = { allowPlain: cli.settings.isOn('noEncryption'), isOtherServer: isOtherServer(flags) };
+    const options = {
+      allowPlain: cli.settings.isOn('noEncryption'),
+      isOtherServer: isOtherServer(flags),
+      sizeOnly: Boolean(flags.sizeOnly),
+    };
     const result = await copy(source, openDestination(source, flags), options);
-    await cli.print(result, () => describe(result));
+    await cli.print(result, () => describe(result, flags));
     const failure = copyFailure(result.failed);
     if (failure) throw failure;
   },

@@ -9,14 +9,45 @@ import { addSettings, storeOptions } from '../options.ts';
 import { table } from '../terminal.ts';
 import { describeRollUp } from '../views.ts';
 
-/** A role that was made for pruning may have no right to write the journal, and its prune has still succeeded. */
+type Pruned = Awaited<ReturnType<typeof prune | typeof planPrune>>;
+
+function rowsOf({ snapshots, steps, kitsExpired }: Pruned): string[][] {
+  const isDecided = (id: string) => snapshots.some((decision) => decision.id === id);
+  const others = steps.filter(({ id, action }) => action === 'repair' || !isDecided(id));
+  return [
+    ...snapshots.map(({ id, keep, reasons }) => [id, keep ? 'keep' : 'remove', reasons.join('; ')]),
+    ...others.map(({ id, action, why }) => [id, action, why]),
+    ...kitsExpired.map((id) => [id, 'remove', 'a recovery kit that no snapshot needs']),
+  ];
+}
+
+function summaryOf(result: Pruned): string[] {
+  const { applied, snapshots, swept, journalExpired, freed, recordsExpired, ballotsExpired } = result;
+  const expired = snapshots.filter(({ keep }) => !keep).map(({ id }) => id);
+  const gone = new Set([...expired, ...swept.finished, ...swept.orphans]);
+  const removed = `${plural(gone.size, 'snapshot')} and ${plural(journalExpired, 'journal object')}`;
+  const lines = [applied ? `Removed ${removed}.` : `Nothing was changed. With --apply, this removes ${removed}.`];
+  const also = (count: number, noun: string, [does, did]: string[], rest: string) => {
+    if (count) lines.push(`It also ${applied ? did : does} ${plural(count, noun)}${rest}.`);
+  };
+  const removes = ['removes', 'removed'];
+  also(freed, 'pruned object', ['destroys', 'destroyed'], ' whose undo period is over');
+  also(recordsExpired + ballotsExpired, 'old record', removes, ' of runs, deletions or self-healing');
+  if ('rollUp' in result) {
+    also(result.rollUp.rolledUp, 'journal object', ['rolls up'], '');
+    also(result.rollUp.removed, 'journal object', removes, ' whose content is stored twice');
+  }
+  return lines;
+}
+
+/** The role may have no right to write the journal, or the disk no room, and the prune has still succeeded. */
 async function alsoRollUp(store: Store): Promise<void> {
   try {
     const result = await rollUpUnlessBusy(store);
     for (const damage of result?.damaged ?? []) store.report.warn(damage);
     if (result?.written || result?.removed) store.report.info(describeRollUp(result));
   } catch (error) {
-    if (!hasCode(error, 'aws-denied')) throw error;
+    if (!hasCode(error, 'aws-denied', 'no-space')) throw error;
     store.report.warn(`The journal was not rolled up. ${error.message}`);
   }
 }
@@ -38,12 +69,10 @@ export default define<{ apply?: boolean }>({
     // The record of this run would make a mistyped name a cluster, which `status --all` would show as failing.
     const onlyIfNotable = await cli.warnIfOnlyOthers(store, `There are no snapshots of ${store.root}.`);
     const result = await (apply ? prune : planPrune)(store, { ...options, onlyIfNotable });
-    const rows = result.snapshots.map(({ id, keep, reasons }) => [id, keep ? 'keep' : 'remove', reasons.join('; ')]);
-    const expired = result.snapshots.filter(({ keep }) => !keep);
-    const removed = `${plural(expired.length, 'snapshot')} and ${plural(result.journalExpired, 'journal object')}`;
-    const summary = apply ? `Removed ${removed}.` : `Nothing was changed. With --apply, this removes ${removed}.`;
-    for (const id of result.kitsExpired) rows.push([id, 'remove', 'a recovery kit that no snapshot needs']);
-    await cli.print(result, () => `${table([['ID', 'PLAN', 'WHY'], ...rows])}\n\n${summary}`);
+    const summary = summaryOf(result);
+    if (options.undoPeriod === 0 && !apply)
+      summary.push('With an undo period of 0, all that it removes is gone for good.');
+    await cli.print(result, () => `${table([['ID', 'PLAN', 'WHY'], ...rowsOf(result)])}\n\n${summary.join('\n')}`);
     if (apply) await alsoRollUp(store);
   },
 });

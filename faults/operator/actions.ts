@@ -7,6 +7,7 @@ import {
   loseManifest,
   loseMark,
   loseSnapshot,
+  mirrorDeletion,
   rollTableBack,
   wipeWithoutManifests,
 } from './losses.ts';
@@ -44,6 +45,7 @@ export const ACTIONS: Record<string, Action> = {
   accept: { weight: 1, run: acceptAccidents },
   'wipe without manifests': { weight: 1, run: wipeWithoutManifests },
   'roll-up': { weight: 3, run: rollUp },
+  'deletion mirrored': { weight: 1, run: mirrorDeletion },
 };
 
 /** An open accident hides most answers behind one refusal, so it is accepted after a few rounds. */

@@ -22,6 +22,17 @@ async function lose({ shelves, chronicle }: Season, id: string, key: string): Pr
   await chronicle.look();
 }
 
+/** A mirror gets the marks of another store's prune. The model then finds out whether a snapshot that must stay has gone. */
+export async function mirrorDeletion(season: Season): Promise<void> {
+  const { id } = await backUp(season);
+  await writeOnce(season);
+  await backUp(season);
+  const seq = season.chronicle.marksOf(id).length + 1;
+  const mark = { formatVersion: 1, seq, kind: 'deleting', at: new Date().toISOString(), by: 'another store' };
+  await season.shelves.write(`${marksFolder(id)}${String(seq).padStart(6, '0')}.json`, JSON.stringify(mark));
+  await prune(season);
+}
+
 export async function loseSnapshot(season: Season): Promise<void> {
   const { chronicle, product } = season;
   // The one before it then says all that the lost one said about resets.

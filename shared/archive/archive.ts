@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { collect, inParallel } from '../core/async.ts';
 import { corrupt, hasCode, LifeboatError } from '../core/errors.ts';
 import { DAY, formatDuration, isoTime, MINUTE } from '../core/units.ts';
@@ -52,6 +53,20 @@ export class Archive {
     this.objects = objects;
     this.codec = codec;
     this.root = root;
+  }
+
+  get isFolder(): boolean {
+    return this.objects.kind === 'folder';
+  }
+
+  /** Where the cluster's backups lie, for people. */
+  get address(): string {
+    return this.isFolder ? join(this.objects.name, this.root) : `s3://${this.objects.name}/${this.root}`;
+  }
+
+  /** The time by the store's clock, as far as the listings so far have shown it. */
+  now(): number {
+    return Date.now() + this.objects.clockLag();
   }
 
   objectKey({ id, encryption }: ObjectName): string {

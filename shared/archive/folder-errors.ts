@@ -1,4 +1,4 @@
-import { errno, LifeboatError, messageOf } from '../core/errors.ts';
+import { errno, hasCode, LifeboatError, messageOf } from '../core/errors.ts';
 
 /** Never "no backup yet": a script may take that as leave to start an empty cluster. */
 export const folderMissing = (path: string) =>
@@ -14,6 +14,13 @@ export const fileMissing = (path: string) =>
     `The file ${path} is missing.`,
     'If the folder is being copied, wait for that to end. Otherwise name another snapshot from `lifeboat list`.',
   );
+
+/** Gives undefined for a write that finds the disk full. */
+export const unlessFull = <T>(write: Promise<T>): Promise<T | undefined> =>
+  write.catch((error) => {
+    if (!hasCode(error, 'no-space')) throw error;
+    return undefined;
+  });
 
 const NEEDS_RIGHTS = 'The folder is private to the user who made it. Run this as that user, or change its owner.';
 
@@ -32,7 +39,8 @@ export function folderFailure(cause: unknown, folder: string, action: string): L
   if (cause instanceof LifeboatError) return cause;
   const code = errno(cause) ?? '';
   if (code === 'ENOSPC' || code === 'EDQUOT') {
-    const hint = 'Free some space there. `lifeboat prune` shows which backups may go.';
+    const hint =
+      'Free some space there. `lifeboat prune` shows which backups may go, and --apply works on a full disk.';
     return new LifeboatError('no-space', `Could not ${action}: the disk of ${folder} is full.`, hint, { cause });
   }
   const hint = HINTS[code] ?? 'Check the disk or the server that holds the folder, and try again.';

@@ -1,8 +1,10 @@
 import type * as z from 'zod';
+import { collect } from '../core/async.ts';
 import { MINUTE } from '../core/units.ts';
 import { encodeDocument, parseDocument } from '../model/document.ts';
 import { type JournalEntry, parseJournalName, sealedName, storedHashOf } from '../model/journal-entries.ts';
 import { recipientSetOf } from '../model/recipients.ts';
+import { spareInterims } from '../model/roll-ups.ts';
 import { type Archive, CLOCK_TOLERANCE, refuseFuture } from './archive.ts';
 import { alreadyStored, contentTypeOf, type ObjectInfo, objectMissing } from './bucket.ts';
 import type { RecipientsFolder } from './recipients-folder.ts';
@@ -22,11 +24,16 @@ export class JournalFolder {
 
   /** Oldest first, from after a name or the start of one. */
   oldestFirst(after?: string): AsyncGenerator<JournalEntry> {
-    return this.#entries(this.#archive.objects.list(this.#prefix, after && this.#prefix + after));
+    return this.#forReaders(this.#archive.objects.list(this.#prefix, after && this.#prefix + after));
   }
 
   newestFirst(): AsyncGenerator<JournalEntry> {
-    return this.#entries(this.#archive.newestFirst('journal', 5 * MINUTE));
+    return this.#forReaders(this.#archive.newestFirst('journal', 5 * MINUTE));
+  }
+
+  /** All of it, oldest first, for the jobs that remove what readers pass over. */
+  withInterims(): Promise<JournalEntry[]> {
+    return collect(this.#entries(this.#archive.objects.list(this.#prefix)));
   }
 
   isOwn(key: string): boolean {
@@ -84,6 +91,21 @@ export class JournalFolder {
   async #create(name: string, body: Buffer, type: string): Promise<void> {
     if (!(await this.#archive.objects.create(this.#prefix + name, body, type)))
       throw alreadyStored(this.#prefix + name);
+  }
+
+  /** An interim roll-up is shown only if a revision lies nowhere else. Any other could only add its own damage. */
+  async *#forReaders(objects: AsyncIterable<ObjectInfo>): AsyncGenerator<JournalEntry> {
+    let needed: string[] | undefined;
+    for await (const entry of this.#entries(objects)) {
+      if (entry.isInterim) needed ??= await this.#neededInterims();
+      if (!entry.isInterim || needed?.includes(entry.name)) yield entry;
+    }
+  }
+
+  async #neededInterims(): Promise<string[]> {
+    const journal = await this.withInterims();
+    const spare = spareInterims(journal);
+    return journal.filter((entry) => entry.isInterim && !spare.includes(entry)).map(({ name }) => name);
   }
 
   async *#entries(objects: AsyncIterable<ObjectInfo>): AsyncGenerator<JournalEntry> {

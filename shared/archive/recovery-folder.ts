@@ -42,10 +42,11 @@ export class RecoveryFolder {
   }
 
   /** The newest always stays: a late member may need it, and the numbers must never start again. */
-  async prune(now = Date.now()): Promise<void> {
+  async prune({ apply }: { apply: boolean }, now = Date.now()): Promise<number> {
     const superseded = (await this.#records()).slice(0, -1);
     const due = superseded.filter(({ modified }) => now - modified >= KEEP_SUPERSEDED);
-    await inParallel(due, ({ key }) => this.#objects.delete(key));
+    if (apply) await inParallel(due, ({ key }) => this.#objects.delete(key));
+    return due.length;
   }
 
   async #records() {

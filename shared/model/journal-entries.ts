@@ -32,7 +32,7 @@ export interface JournalEntry {
   sealed?: Sealed;
   /** It stands for many objects. Of segments it is a longer one, or a pack. Of checkpoints it is an index, named after the last. */
   isRollUp?: boolean;
-  /** A roll-up of segments whose period is not over. It only spares readers requests, and replaces nothing. */
+  /** A second copy of some segments, which an earlier release wrote to spare readers requests. */
   isInterim?: boolean;
   /** The time of an index's first checkpoint. */
   since?: number;
@@ -57,6 +57,9 @@ const PLAIN_ENDING = `.${SUFFIXES.segment}`;
 const ROLL_UP_ID = /^\w+-[ri]([0-9a-f]{16})_/;
 const INTERIM_ID = /^\w+-i/;
 
+/** The name under which an interim roll-up's bytes are an ordinary roll-up. */
+export const lastingName = ({ name }: JournalEntry) => name.replace('Z-i', 'Z-r');
+
 /** Turns a segment's name into that of its encrypted form. */
 export const sealedName = (name: string, { recipientSet, endDigest, storedHash }: Sealed, ending = 'zst.age') =>
   name.replace(PLAIN_ENDING, `_${recipientSet}_${endDigest}_${storedHash}.seg.${ending}`);
@@ -65,12 +68,12 @@ export const sealedName = (name: string, { recipientSet, endDigest, storedHash }
 export const hashInName = ({ name, sealed }: JournalEntry) => sealed?.storedHash ?? name.match(ROLL_UP_ID)?.[1];
 
 /** `members` are consecutive segments, or checkpoints from the oldest. */
-export function rollUpName(members: JournalEntry[], storedHash: string, isInterim = false): string {
+export function rollUpName(members: JournalEntry[], storedHash: string): string {
   const [first] = members;
   const last = members.at(-1);
   if (!first || !last) throw new Error('A roll-up holds at least one object.');
   const newest = members.reduce((latest, { time }) => Math.max(latest, time), 0);
-  const start = `${idPrefix(newest)}-${isInterim ? 'i' : 'r'}${storedHash}_${last.timeline}`;
+  const start = `${idPrefix(newest)}-r${storedHash}_${last.timeline}`;
   if (last.kind === 'checkpoint') return `${start}_${last.to}_${idPrefix(first.time)}.index.json.zst`;
   const plainName = `${start}_${first.from}-${last.to}${PLAIN_ENDING}`;
   return last.sealed ? sealedName(plainName, { ...last.sealed, storedHash }, 'pack') : plainName;

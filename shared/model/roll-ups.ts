@@ -11,9 +11,6 @@ export const ROLL_UP_SPAN = 90 * MINUTE;
 /** A segment that is stored larger than this is worth its own request. */
 const SMALL_SEGMENT = MiB / 4;
 
-/** Fewer segments than this take a reader only a round trip or two. */
-const MIN_INTERIM = 24;
-
 /** A roll-up, and the single objects that it may hold. Only their content can prove that it does. */
 export interface Overlap {
   rollUp: JournalEntry;
@@ -42,7 +39,7 @@ function inRangeOf({ from, to, time, sealed }: JournalEntry, segments: JournalEn
 
 /** Each of `rollUps` beside which some of `journal` lies. Both are oldest first. */
 export function overlapsOf(journal: JournalEntry[], rollUps = journal): Overlap[] {
-  const all = rollUps.filter(({ isRollUp, isInterim }) => isRollUp && !isInterim);
+  const all = rollUps.filter(({ isRollUp }) => isRollUp);
   return byTimeline(journal).flatMap((entries) => {
     const checkpoints = entries.filter(isSingle('checkpoint'));
     const segments = entries.filter(isSingle('segment')).sort(byRevision);
@@ -56,7 +53,7 @@ export function overlapsOf(journal: JournalEntry[], rollUps = journal): Overlap[
 }
 
 /** Whether `segments`, in the order of their revisions, have every revision of another. */
-function cover(segments: JournalEntry[], other: JournalEntry): boolean {
+export function cover(segments: JournalEntry[], other: JournalEntry): boolean {
   let reached = other.from - 1n;
   for (const { from, to } of segments) {
     if (from <= reached + 1n && to > reached) reached = to;
@@ -125,25 +122,15 @@ export function planRollUps(journal: JournalEntry[], snapshotTimes: number[], be
   });
 }
 
-/** Groups of the segments that came after each timeline's newest roll-up. */
-export function planInterims(journal: JournalEntry[]): JournalEntry[][] {
-  return byTimeline(journal).flatMap((entries) => {
-    const start = entries.findLast(({ isRollUp }) => isRollUp)?.time ?? 0;
-    const end = endOf(entries);
-    const recent = entries.filter((entry) => isSmallSegment(entry) && start < entry.time && entry.time < end);
-    const groups = periodsOf(recent, [], Number.POSITIVE_INFINITY).flatMap(runsOf);
-    return groups.filter((group) => group.length >= MIN_INTERIM);
-  });
+/** The other segments that hold some of an interim roll-up's revisions, in the order of those. */
+export function originalsOf({ timeline, from, to }: JournalEntry, journal: JournalEntry[]): JournalEntry[] {
+  const lasting = journal.filter((each) => each.kind === 'segment' && !each.isInterim && each.timeline === timeline);
+  return lasting.filter((each) => each.from <= to && each.to >= from).sort(byRevision);
 }
 
-/** The interim roll-ups of periods whose index `isSettled`. One stays if it has a revision that the rest has since lost. */
-export function spentInterims(journal: JournalEntry[], isSettled: (index: JournalEntry) => boolean): JournalEntry[] {
-  return byTimeline(journal).flatMap((entries) => {
-    const until = entries.findLast((entry) => entry.since !== undefined && isSettled(entry))?.time ?? 0;
-    const lasting = entries.filter(({ kind, isInterim }) => kind === 'segment' && !isInterim).sort(byRevision);
-    return entries.filter((entry) => entry.isInterim && entry.time <= until && cover(lasting, entry));
-  });
-}
+/** The interim roll-ups that readers pass over: all but those that have a revision which the rest has lost. */
+export const spareInterims = (journal: JournalEntry[]): JournalEntry[] =>
+  journal.filter((entry) => entry.isInterim && cover(originalsOf(entry, journal), entry));
 
 /**
  * Splits a group where it starts to follow a snapshot. An entry can be dated before a snapshot and yet have a later revision.

@@ -3,6 +3,7 @@
 import { pMapIterable } from 'p-map';
 import type { Archive } from '../archive/archive.ts';
 import type { ObjectInfo } from '../archive/bucket.ts';
+import { unlessFull } from '../archive/folder-errors.ts';
 import type { ObjectStore } from '../archive/object-store.ts';
 import { type Reading, Register } from '../archive/register.ts';
 import { collect, inParallel, PARALLEL_REQUESTS } from '../core/async.ts';
@@ -18,6 +19,11 @@ import type { RunBook } from './run-book.ts';
 const PASSING_NOTE = /\/(scheduled|revert|undelete)-[\w-]+\.\d+\.json$/;
 /** If others win this often, theirs is as good as ours. */
 const NOTE_ATTEMPTS = 3;
+
+/** These free space, so on a full disk they go on with no lock and no record. They still wait for another run's lock. */
+const FREEING_JOBS = ['prune', 'agent-maintain'];
+
+const writeFor = <T>(job: string, write: Promise<T>) => (FREEING_JOBS.includes(job) ? unlessFull(write) : write);
 
 type Listing = AsyncIterable<ObjectInfo> | ObjectInfo[];
 
@@ -40,7 +46,7 @@ export class BucketRunBook implements RunBook {
     const reading = await lock.read();
     const current = this.#holderOf(reading);
     if (current && current !== holder) return undefined;
-    if (!(await lock.write(reading.next, { holder }))) return undefined;
+    if ((await writeFor(job, lock.write(reading.next, { holder }))) === false) return undefined;
 
     async function changeIfOurs(register: Register, value: { holder: string | null }): Promise<void> {
       const { next, value: now } = await register.read();
@@ -102,14 +108,15 @@ export class BucketRunBook implements RunBook {
     }
   }
 
-  async expire(): Promise<void> {
+  async expire({ apply }: { apply: boolean }): Promise<number> {
     const objects = await collect(this.#objects.list(`${this.#folder}/`));
     const expired = objects.filter(({ key, modified }) => {
       const runId = this.#runIdOf(key);
       if (runId) return Date.now() - timeOfId(runId) > RUN_LIFETIME;
       return PASSING_NOTE.test(key) && Date.now() - modified > TICK_LIFETIME;
     });
-    await inParallel(expired, ({ key }) => this.#objects.discard(key));
+    if (apply) await inParallel(expired, ({ key }) => this.#objects.discard(key));
+    return expired.length;
   }
 
   #lock(job: string, objects = this.#objects): Register {
@@ -136,7 +143,8 @@ export class BucketRunBook implements RunBook {
   }
 
   async #putRun(objects: ObjectStore, key: string, run: Run): Promise<void> {
-    await objects.create(key, encodeDocument({ formatVersion: FORMAT_VERSION, ...run }), 'application/json');
+    const body = encodeDocument({ formatVersion: FORMAT_VERSION, ...run });
+    await writeFor(run.job, objects.create(key, body, 'application/json'));
   }
 
   async #readRun(id: string): Promise<Run | undefined> {

@@ -26,8 +26,8 @@ export interface RunBook {
   readNote(name: string): Promise<Record<string, unknown> | undefined>;
   writeNote(name: string, note: Record<string, unknown>): Promise<void>;
 
-  /** Removes the records that are too old to matter. */
-  expire(): Promise<void>;
+  /** Removes the records that are too old to matter, or without `apply` only counts them. */
+  expire(options: { apply: boolean }): Promise<number>;
 }
 
 export function runBookIn(table: Table): RunBook {
@@ -51,6 +51,6 @@ export function runBookIn(table: Table): RunBook {
       await table.put('state', name, note);
     },
     // DynamoDB does it, by each row's `ttl`.
-    expire: async () => {},
+    expire: async () => 0,
   };
 }

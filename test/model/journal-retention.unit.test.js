@@ -4,7 +4,7 @@ import { HOUR } from '../../shared/core/units.ts';
 import { planJournal } from '../../shared/model/journal-retention.ts';
 import { locate } from '../../shared/model/locate.ts';
 import { planRetention } from '../../shared/model/retention.ts';
-import { at, livedStores, marked, reaches, segment, snapshot } from '../support/histories.js';
+import { at, checkpoint, livedStores, marked, reaches, segment, snapshot } from '../support/histories.js';
 import { forAll } from '../support/property.js';
 
 const LONG_AFTER = at(9999);
@@ -33,6 +33,18 @@ describe('the journal', () => {
     const entries = [keeper, marked(takenAt(100)), marked(takenAt(200))];
     const journal = [storedAt(9, 'old'), storedAt(11, 'old'), storedAt(50)];
     expect(plan(entries, journal, 48).expired).toEqual([journal[0], journal[2]]);
+  });
+
+  test('is kept after a large delete only as far as the snapshot that found it', () => {
+    const held = marked(takenAt(10), 'hold');
+    const later = [20, 100, 200].map((hour) => marked(takenAt(hour)));
+    // The third was stored after that snapshot, and starts before it.
+    const journal = [storedAt(11), checkpoint(19, 190), segment(21, 195, 210), checkpoint(21, 210), storedAt(50)];
+    expect(plan([held, ...later], journal, 48).expired).toEqual(journal.slice(3));
+    expect(plan([held, ...later], journal, 0).expired).toEqual(journal.slice(3));
+
+    const afterReset = marked(takenAt(300, { timeline: 'b', resets: [{ before: held.manifest.id }] }));
+    expect(plan([held, ...later, afterReset], journal, 48).expired).toEqual([]);
   });
 
   test('does not start from a corrupt snapshot', () => {

@@ -7,10 +7,9 @@ import { locate } from '../../shared/model/locate.ts';
 import {
   indexesAround,
   overlapsOf,
-  planInterims,
   planRollUps,
   ROLL_UP_SPAN,
-  spentInterims,
+  spareInterims,
   splitAtSnapshots,
 } from '../../shared/model/roll-ups.ts';
 import { windowsOf } from '../../shared/model/windows.ts';
@@ -85,24 +84,13 @@ test('a hole still shows when the last run before a snapshot has a later revisio
   expect(holesAfter(groups)).toEqual([hole]);
 });
 
-test('an interim roll-up replaces nothing, and goes only once its period is rolled up and settled, with nothing lost', () => {
-  const times = Array.from({ length: 31 }, (_, run) => START + run * MINUTE);
-  const singles = times.flatMap((time, run) => [entry('segment', time, run + 2), entry('checkpoint', time, run + 2)]);
-  const byTime = (...entries) => entries.flat().sort((a, b) => a.time - b.time);
-  expect(planInterims(singles.slice(0, 40))).toEqual([]);
-  const [group] = planInterims(singles);
-  expect(ranges([group])).toEqual(['segment 2-31']);
-
-  const interim = parseJournalName(rollUpName(group, HASH, true), 100);
-  expect(interim.name).toBe(`20260101T002900000Z-i${HASH}_t_2-31.seg.zst`);
-  const journal = byTime(singles, interim);
-  expect([planInterims(journal), overlapsOf(journal), spentInterims(journal, () => true)]).toEqual([[], [], []]);
-
-  const lasting = planRollUps(journal, [], Number.POSITIVE_INFINITY).map(rolled);
-  expect(spentInterims(byTime(interim, lasting), () => false)).toEqual([]);
-  expect(spentInterims(byTime(interim, lasting), () => true)).toEqual([interim]);
-  const withLoss = byTime(interim, rolled(group.slice(1)), lasting[1]);
-  expect(spentInterims(withLoss, () => true)).toEqual([]);
+test('an interim roll-up is spare only while other segments have each of its revisions', () => {
+  const singles = runs(4).filter(({ kind }) => kind === 'segment');
+  const interim = parseJournalName(rolled(singles).name.replace('Z-r', 'Z-i'), 100);
+  expect(spareInterims([...singles, interim])).toEqual([interim]);
+  expect(spareInterims([singles[0], interim, rolled(singles.slice(1))])).toEqual([interim]);
+  expect(spareInterims([...singles.toSpliced(2, 1), interim])).toEqual([]);
+  expect(spareInterims([interim, { ...interim }, { ...rolled(singles), timeline: 'other' }])).toEqual([]);
 });
 
 test('every time gives the same revision or the same refusal, before and after', () => {

@@ -5,9 +5,8 @@ import { tempDir } from '../../local/processes.ts';
 import { Settings } from '../../shared/config/settings.ts';
 import { collect } from '../../shared/core/async.ts';
 import { HOUR, isoTime } from '../../shared/core/units.ts';
-import { sweep } from '../../shared/jobs/maintain/sweep.ts';
+import { prune, pruneOptions } from '../../shared/jobs/maintain/prune.ts';
 import { newId } from '../../shared/model/ids.ts';
-import { takeInventory } from '../../shared/store/inventory.ts';
 import { Store } from '../../shared/store/store.ts';
 
 const newStore = () =>
@@ -30,7 +29,7 @@ test("the sweep removes a killed writer's ballots after a day, and no other obje
     await write(`${mark}.ballot-000002-fedcba9876543210.vote`, 23),
     await write(`${mark}.ballot-notes.txt`, 25),
   ];
-  await sweep(store, await takeInventory(store));
+  expect((await prune(store, pruneOptions(new Settings({})))).ballotsExpired).toBe(2);
   expect((await collect(objects.list('default/marks/'))).map(({ key }) => key)).toEqual(staying);
 });
 

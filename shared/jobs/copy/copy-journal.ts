@@ -1,12 +1,12 @@
 import { Readable } from 'node:stream';
 import pMap from 'p-map';
 import { RemoteObject } from '../../archive/remote-object.ts';
-import { inParallel, PARALLEL_REQUESTS } from '../../core/async.ts';
+import { collect, inParallel, PARALLEL_REQUESTS } from '../../core/async.ts';
 import { hasCode } from '../../core/errors.ts';
 import { MiB } from '../../core/units.ts';
 import { parseDocument } from '../../model/document.ts';
 import { checkpointSchema, gapSchema, type JournalEntry } from '../../model/journal-entries.ts';
-import { overlapsOf } from '../../model/roll-ups.ts';
+import { isRedundant, overlapsOf } from '../../model/roll-ups.ts';
 import { decodeIndex, readIndex } from '../../store/checkpoints.ts';
 import { fetchSegment, readSegment } from '../../store/segments.ts';
 import type { Store } from '../../store/store.ts';
@@ -21,6 +21,8 @@ export interface JournalPlan {
   missing: JournalEntry[];
   present: JournalEntry[];
   pruned: JournalEntry[];
+  /** The destination's objects that hold what is present. */
+  holders: JournalEntry[];
 }
 
 /** Those of `entries` that the destination has rolled up by itself, and so no longer lists. */
@@ -40,7 +42,7 @@ async function rolledUpIn({ store, journal }: Side, entries: JournalEntry[]): Pr
 
 export async function planEntries(from: Side, to: Side, record: CopyRecord): Promise<JournalPlan> {
   const sizes = new Map(to.journal.map(({ name, size }) => [name, size]));
-  const plan: JournalPlan = { missing: [], present: [], pruned: [] };
+  const plan: JournalPlan = { missing: [], present: [], pruned: [], holders: [] };
   const unlisted = from.journal.filter(({ name }) => !sizes.has(name));
   const rolledUp = await rolledUpIn(to, unlisted);
   for (const entry of from.journal) {
@@ -48,6 +50,9 @@ export async function planEntries(from: Side, to: Side, record: CopyRecord): Pro
     else if (!sizes.has(entry.name) && record.hasPrunedEntry(entry)) plan.pruned.push(entry);
     else plan.missing.push(entry);
   }
+  const names = new Set(plan.present.map(({ name }) => name));
+  for (const { rollUp } of overlapsOf(unlisted, to.journal)) names.add(rollUp.name);
+  plan.holders = to.journal.filter(({ name }) => names.has(name));
   return plan;
 }
 
@@ -63,14 +68,60 @@ async function check({ archive, signal }: Store, entry: JournalEntry, body: Buff
   else await readSegment(archive.codec, stored);
 }
 
-/** Returns false if the source has pruned it meanwhile. */
+/** Returns false if the source has rolled it up or pruned it meanwhile. */
 async function copyEntry(transfer: Transfer, entry: JournalEntry): Promise<boolean> {
   const path = `journal/${entry.name}`;
   const body = await transfer.read(path);
-  if (!body) return false;
+  if (!body) {
+    transfer.isOvertaken = true;
+    return false;
+  }
   await check(transfer.from, entry, body);
   await transfer.write(path, body);
   return true;
+}
+
+async function isSound(store: Store, entry: JournalEntry, body: Buffer): Promise<boolean> {
+  try {
+    await check(store, entry, body);
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'corrupt')) return false;
+    throw error;
+  }
+}
+
+async function readBack(transfer: Transfer, entry: JournalEntry): Promise<void> {
+  const path = `journal/${entry.name}`;
+  const body = await transfer.read(path, transfer.to);
+  if (!body) {
+    transfer.isOvertaken = true;
+    return;
+  }
+  if (!(await isSound(transfer.to, entry, body))) throw transfer.differs(path);
+  if (entry.kind === 'segment' || entry.isRollUp) return;
+  // A checkpoint or a gap has no checksum, so only the source's can vouch for it.
+  const original = await transfer.read(path);
+  if (original && !original.equals(body) && (await isSound(transfer.from, entry, original)))
+    throw transfer.differs(path);
+}
+
+const concurrencyFor = (entries: JournalEntry[]) => ({
+  concurrency: entries.some(({ size }) => size > LARGE_ENTRY) ? 2 : PARALLEL_REQUESTS,
+});
+
+export async function checkJournal(transfer: Transfer, { holders }: JournalPlan): Promise<void> {
+  const checkOne = (entry: JournalEntry) =>
+    transfer.checkPresent(`journal/${entry.name}`, () => readBack(transfer, entry));
+  await pMap(holders, checkOne, concurrencyFor(holders));
+}
+
+/** A listing is not one moment: it can miss both a roll-up and what that replaces. A second listing shows the roll-up. */
+export async function missedRollUp({ store, journal }: Side): Promise<boolean> {
+  const listed = new Set(journal.map(({ name }) => name));
+  const now = await collect(store.journal.oldestFirst());
+  const added = now.filter(({ isRollUp, name }) => isRollUp && !listed.has(name));
+  return overlapsOf(journal, added).filter(isRedundant).length < added.length;
 }
 
 /** A checkpoint says that all before it is stored, so those go last. Returns the entries that arrived. */
@@ -80,9 +131,9 @@ export async function copyJournal(transfer: Transfer, entries: JournalEntry[]): 
     if (await transfer.isolated(`journal/${entry.name}`, () => copyEntry(transfer, entry))) copied.add(entry);
   }
   for (const kind of ['gap', 'segment', 'checkpoint']) {
+    if (transfer.isOvertaken) break;
     const ofKind = entries.filter((entry) => entry.kind === kind);
-    const concurrency = ofKind.some(({ size }) => size > LARGE_ENTRY) ? 2 : PARALLEL_REQUESTS;
-    await pMap(ofKind, copyOne, { concurrency });
+    await pMap(ofKind, copyOne, concurrencyFor(ofKind));
   }
   return copied;
 }

@@ -1,4 +1,5 @@
 import { KitFolder } from '../../archive/kit-folder.ts';
+import { sha256 } from '../../core/bytes.ts';
 import { timeOfId } from '../../model/ids.ts';
 import { expiredKits } from '../../model/kit-choice.ts';
 import type { Kit } from '../../model/kit-document.ts';
@@ -13,9 +14,10 @@ async function copyKit(transfer: Transfer, kit: Kit): Promise<boolean> {
   return true;
 }
 
-async function isWhole(folder: KitFolder, { to }: Transfer, kit: Kit): Promise<boolean> {
-  const head = await to.archive.objects.head(folder.objectKey(kit.id));
-  return head?.size === kit.object.size;
+async function readBack(transfer: Transfer, kit: Kit): Promise<void> {
+  const path = `kits/${kit.id}.tar.age`;
+  const stored = await transfer.read(path, transfer.to);
+  if (!stored || sha256(stored) !== kit.object.sha256) throw transfer.differs(path);
 }
 
 /** `oldestKept` is the destination's oldest snapshot, if it is pruned. The kits that it would drop again are left out. */
@@ -34,8 +36,10 @@ export async function copyKits(transfer: Transfer, oldestKept: string | undefine
 
   const counts = { copied: 0, present: 0, pruned: 0 };
   for (const kit of ours) {
-    if (isThere(kit) && (await isWhole(destination, transfer, kit))) counts.present++;
-    else if (expired.includes(kit)) counts.pruned++;
+    if (isThere(kit) && (await destination.hasArchive(kit))) {
+      counts.present++;
+      await transfer.checkPresent(`kits/${kit.id}`, () => readBack(transfer, kit));
+    } else if (expired.includes(kit)) counts.pruned++;
     else if (await transfer.isolated(`kits/${kit.id}`, () => copyKit(transfer, kit))) counts.copied++;
   }
   return counts;

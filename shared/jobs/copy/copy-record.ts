@@ -1,8 +1,8 @@
 // Tells what the destination has pruned from what it has never had, or has lost. docs/stores.md specifies the record.
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
-import { Register } from '../../archive/register.ts';
-import { collect } from '../../core/async.ts';
+import type { Register } from '../../archive/register.ts';
+import { Verbatim } from '../../archive/verbatim.ts';
 import { sha256 } from '../../core/bytes.ts';
 import { hasCode } from '../../core/errors.ts';
 import { DAY, isoTime } from '../../core/units.ts';
@@ -11,7 +11,7 @@ import type { JournalEntry } from '../../model/journal-entries.ts';
 import { type Mark, markState } from '../../model/marks.ts';
 import { TOMBSTONE_GRACE } from '../maintain/free-space.ts';
 import { NEVER_COMMITTED } from '../maintain/sweep.ts';
-import { addressOf, type Side } from './side.ts';
+import type { Side } from './side.ts';
 
 const copyRecordSchema = z.object({
   at: time,
@@ -40,10 +40,9 @@ export class CopyRecord {
   isEverPruned = false;
 
   private constructor(from: Side, to: Side) {
-    const { objects, root } = to.store.archive;
-    const source = sha256(addressOf(from.store)).slice(0, 16);
+    const source = sha256(from.store.archive.address).slice(0, 16);
     this.#to = to;
-    this.#register = new Register(objects, `${root}/state/copies/${source}`);
+    this.#register = new Verbatim(to.store.archive).recordOf(source);
     for (const { timeline, name } of to.journal.toReversed()) this.#firstOfTimeline.set(timeline, name);
   }
 
@@ -58,8 +57,8 @@ export class CopyRecord {
     const { next, value } = await this.#register.read();
     this.#next = next;
     this.#last = copyRecordSchema.safeParse(value).data ?? NO_RECORD;
-    const locks = await collect(store.archive.objects.list(`${store.root}/state/locks/prune.`), 1);
-    this.isEverPruned = locks.length > 0 || tombstones.size > 0 || this.#last.pruned.length > 0;
+    const hasLock = await new Verbatim(store.archive).hasPruneLock();
+    this.isEverPruned = hasLock || tombstones.size > 0 || this.#last.pruned.length > 0;
   }
 
   /** `marks` are the destination's. */

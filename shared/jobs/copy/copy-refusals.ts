@@ -3,7 +3,7 @@ import { LifeboatError } from '../../core/errors.ts';
 import { plural } from '../../core/text.ts';
 import type { JournalEntry } from '../../model/journal-entries.ts';
 import type { Manifest } from '../../model/manifest.ts';
-import { addressOf, byId, type Side } from './side.ts';
+import { byId, type Side } from './side.ts';
 
 const isOwn = ({ grade, imported }: Manifest) => grade === 'good' && !imported;
 
@@ -50,7 +50,7 @@ export function refuseOtherHistory(from: Side, to: Side): void {
   const refusal = (reason: string) =>
     new LifeboatError(
       'mixed-clusters',
-      `${addressOf(to.store)} holds another history than ${addressOf(from.store)}: ${reason}. Nothing was copied.`,
+      `${to.store.archive.address} holds another history than ${from.store.archive.address}: ${reason}. Nothing was copied.`,
       'Check --cluster and the destination. To keep both there, give this copy a place of its own with --to-store-prefix.',
     );
   if (areStrangers(from, to)) throw refusal('they share no snapshot and no timeline');
@@ -79,7 +79,7 @@ export function refusePlain(from: Side, to: Side, snapshots: Manifest[], journal
   const what = `${plural(plainSnapshots.length, 'snapshot')} and ${plural(plainSegments.length, 'journal segment')}`;
   throw new LifeboatError(
     'encryption-required',
-    `The backups in ${addressOf(to.store)} are encrypted, and this would add ${what} without encryption. Nothing was copied.`,
+    `The backups in ${to.store.archive.address} are encrypted, and this would add ${what} without encryption. Nothing was copied.`,
     'A copy never encrypts. To store them there as they are, give --no-encryption.',
   );
 }

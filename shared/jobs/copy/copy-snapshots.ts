@@ -28,7 +28,8 @@ export async function planSnapshots(from: Side, to: Side, record: CopyRecord): P
   const theirMarks = await inParallel(from.manifests, ({ id }) => marksIn(to, id));
   for (const [index, manifest] of from.manifests.entries()) {
     const there = to.holdings.get(manifest.id);
-    const isWhole = there?.manifest?.sha256 === manifest.sha256 && there.object?.size === manifest.object.size;
+    const isSame = there?.manifest && encodeDocument(there.manifest).equals(encodeDocument(manifest));
+    const isWhole = isSame && there.object?.size === manifest.object.size;
     if (record.hasPrunedSnapshot(manifest.id, theirMarks[index] ?? [])) plan.pruned.push(manifest.id);
     else if (isWhole) plan.present.push(manifest);
     else plan.missing.push(manifest);
@@ -47,8 +48,9 @@ export async function copySnapshot(transfer: Transfer, from: Side, manifest: Man
   try {
     await transfer.copyObject(manifest);
   } catch (error) {
-    if (hasCode(error, 'object-missing') && markState(await from.store.marks(id)).deleting) return false;
-    throw error;
+    if (!hasCode(error, 'object-missing') || !markState(await from.store.marks(id)).deleting) throw error;
+    transfer.isOvertaken = true;
+    return false;
   }
   // Its own bytes, since a later release may have added fields. Only the table may still have it, though.
   const path = `snapshots/${id}.json`;
@@ -58,16 +60,29 @@ export async function copySnapshot(transfer: Transfer, from: Side, manifest: Man
   return true;
 }
 
-/** A copy that the destination knows to be damaged is not up to date, whatever its size. */
-export async function checkMarkedCopies(transfer: Transfer, from: Side, to: Side): Promise<void> {
+async function readBackUnlessPruned(transfer: Transfer, manifest: Manifest): Promise<void> {
+  try {
+    await transfer.readBack(manifest);
+  } catch (error) {
+    if (!markState(await transfer.to.marks(manifest.id)).deleting) throw error;
+  }
+}
+
+/** Reads back what the destination already had. One that it has marked corrupt is read even with `sizeOnly`. */
+export async function checkSnapshots(transfer: Transfer, from: Side, to: Side, present: Manifest[]): Promise<void> {
   const isMarked = ({ holdings }: Side, id: string) => markState(holdings.get(id)?.marks ?? []).corrupt;
   for (const manifest of from.manifests) {
     const { id } = manifest;
-    if (!isMarked(to, id) || isMarked(from, id) || transfer.failures.some(({ name }) => name === id)) continue;
-    if (markState(to.holdings.get(id)?.marks ?? []).deleting) continue;
-    const path = to.store.archive.objectKey(manifest).slice(to.store.root.length + 1);
-    if (!(await transfer.holds(to.store, manifest))) transfer.fail(id, transfer.differs(path));
-    else to.store.report.warn(`${id} is still marked corrupt in the destination. Run \`lifeboat verify ${id}\` there.`);
+    const readBack = () => readBackUnlessPruned(transfer, manifest);
+    if (!isMarked(to, id)) {
+      if (present.includes(manifest)) await transfer.checkPresent(id, readBack);
+      continue;
+    }
+    // The source has nothing better to give for one that both have marked.
+    if (isMarked(from, id) || markState(to.holdings.get(id)?.marks ?? []).deleting) continue;
+    if (present.includes(manifest)) await transfer.isolated(id, readBack);
+    if (transfer.failures.some(({ name }) => name === id)) continue;
+    to.store.report.warn(`${id} is still marked corrupt in the destination. Run \`lifeboat verify ${id}\` there.`);
   }
 }
 

@@ -4,12 +4,12 @@ import { corrupt, LifeboatError, usage } from '../../core/errors.ts';
 import { plural } from '../../core/text.ts';
 import type { Store } from '../../store/store.ts';
 import { reindex } from '../maintain/reindex.ts';
-import { copyJournal, deliveredUpTo, planEntries } from './copy-journal.ts';
+import { checkJournal, copyJournal, deliveredUpTo, missedRollUp, planEntries } from './copy-journal.ts';
 import { copyKits } from './copy-kits.ts';
 import { CopyRecord } from './copy-record.ts';
 import { refuseOtherHistory, refusePlain } from './copy-refusals.ts';
-import { checkMarkedCopies, copySnapshot, MarkCopier, planSnapshots, warnOfLostManifests } from './copy-snapshots.ts';
-import { addressOf, isSameFolder, readSide, type Side } from './side.ts';
+import { checkSnapshots, copySnapshot, MarkCopier, planSnapshots, warnOfLostManifests } from './copy-snapshots.ts';
+import { isSameFolder, readSide, type Side } from './side.ts';
 import { type Failure, Transfer } from './transfer.ts';
 
 export interface CopyOptions {
@@ -17,14 +17,19 @@ export interface CopyOptions {
   allowPlain: boolean;
   /** The destination's bucket is reached through another endpoint, so its name may be the source's. */
   isOtherServer: boolean;
+  /** What the destination already has is not read. */
+  sizeOnly: boolean;
 }
+
+/** A roll-up or a prune overtakes one pass. One that overtakes this many is working off a long backlog. */
+const MAX_PASSES = 5;
 
 export type Copied = Awaited<ReturnType<typeof copy>>;
 
 async function refuseItself(source: Store, destination: Store, { isOtherServer }: CopyOptions): Promise<void> {
-  const ours = addressOf(source);
-  const theirs = addressOf(destination);
-  const areFolders = [source, destination].every(({ archive }) => archive.objects.kind === 'folder');
+  const ours = source.archive.address;
+  const theirs = destination.archive.address;
+  const areFolders = [source, destination].every(({ archive }) => archive.isFolder);
   const isSame = areFolders ? await isSameFolder(ours, theirs) : ours === theirs && !isOtherServer;
   if (isSame) throw usage(`${theirs} is the source itself.`, 'Name another folder or bucket to copy to.');
 }
@@ -32,12 +37,13 @@ async function refuseItself(source: Store, destination: Store, { isOtherServer }
 /** A mistyped --cluster must not pass for a copy that is up to date. */
 async function requireBackups({ store, manifests, unreadable }: Side): Promise<void> {
   if (manifests.length || unreadable.length || (await new KitFolder(store.archive).ids()).length) return;
-  const message = `There is no backup in ${addressOf(store)} to copy.`;
+  const message = `There is no backup in ${store.archive.address} to copy.`;
   throw new LifeboatError('no-backup', message, 'Check --cluster and --store-prefix.');
 }
 
 async function copyRecipients(transfer: Transfer, from: Side, to: Side): Promise<void> {
-  const missing = from.recipientSets.filter((name) => !to.recipientSets.includes(name));
+  const there = await to.store.recipients.sets();
+  const missing = from.recipientSets.filter((name) => !there[name]);
   const sound = missing.length ? await from.store.recipients.sets() : {};
   for (const name of missing) {
     const path = `marks/recipients/${name}.json`;
@@ -64,14 +70,15 @@ const blameDestination = (destination: Store) => (cause: unknown) => {
   if (!(cause instanceof LifeboatError)) throw cause;
   const hint = destinationHint(cause);
   if (!hint) throw cause;
-  throw new LifeboatError(cause.code, `In the destination, ${addressOf(destination)}: ${cause.message}`, hint, {
+  throw new LifeboatError(cause.code, `In the destination, ${destination.archive.address}: ${cause.message}`, hint, {
     cause,
   });
 };
 
-/** The result lists what could not be copied. `copyFailure` makes an error of that. */
-export async function copy(source: Store, destination: Store, options: CopyOptions) {
-  await refuseItself(source, destination, options);
+/** Lists both stores, and copies what the destination lacks. */
+async function copyOnce(transfer: Transfer, options: CopyOptions) {
+  const { from: source, to: destination } = transfer;
+  transfer.isOvertaken = false;
   const from = await readSide(source);
   await requireBackups(from);
   await destination.createIfFolder();
@@ -83,7 +90,6 @@ export async function copy(source: Store, destination: Store, options: CopyOptio
   const journal = await planEntries(from, to, record);
   if (!options.allowPlain) refusePlain(from, to, snapshots.missing, journal.missing);
 
-  const transfer = new Transfer(source, destination);
   for (const id of from.unreadable) transfer.fail(id, corrupt('Its manifest or its marks cannot be read.'));
   await copyRecipients(transfer, from, to);
   const marks = new MarkCopier(transfer, from, to, snapshots.missing);
@@ -95,30 +101,57 @@ export async function copy(source: Store, destination: Store, options: CopyOptio
     await marks.revive(manifest);
     if (await transfer.isolated(id, () => copySnapshot(transfer, from, manifest))) arrived.push(id);
   }
-  await checkMarkedCopies(transfer, from, to);
   warnOfLostManifests(from);
   const entries = await copyJournal(transfer, journal.missing);
   await marks.copyAccepts();
   const [oldest] = [...to.holdings.keys(), ...arrived].sort();
   const kits = await copyKits(transfer, record.isEverPruned ? oldest : undefined);
+  await checkSnapshots(transfer, from, to, snapshots.present);
+  await checkJournal(transfer, journal);
 
-  await record.save({
-    present: [...snapshots.present.map(({ id }) => id), ...arrived].sort(),
-    pruned: snapshots.pruned,
-    journal: deliveredUpTo(from.journal, new Set(journal.missing.filter((entry) => !entries.has(entry)))),
-  });
-  if (destination.hasTable) await reindex(destination);
-
+  if (await missedRollUp(from)) transfer.isOvertaken = true;
+  if (!transfer.isOvertaken) {
+    await record.save({
+      present: [...snapshots.present.map(({ id }) => id), ...arrived].sort(),
+      pruned: snapshots.pruned,
+      journal: deliveredUpTo(from.journal, new Set(journal.missing.filter((entry) => !entries.has(entry)))),
+    });
+  }
   return {
-    from: addressOf(source),
-    to: addressOf(destination),
     snapshots: { copied: arrived.length, present: snapshots.present.length, pruned: snapshots.pruned.length },
     journal: { copied: entries.size, present: journal.present.length, pruned: journal.pruned.length },
     kits,
     marks: { copied: marks.copied },
-    bytes: transfer.bytes,
-    failed: transfer.failures,
   };
+}
+
+type Counts = Awaited<ReturnType<typeof copyOnce>>;
+
+/** What an earlier pass has copied was not there already. */
+function addUp(earlier: Counts, later: Counts): Counts {
+  const add = (kind: 'snapshots' | 'journal' | 'kits') => ({
+    copied: earlier[kind].copied + later[kind].copied,
+    present: Math.max(0, later[kind].present - earlier[kind].copied),
+    pruned: later[kind].pruned,
+  });
+  const marks = { copied: earlier.marks.copied + later.marks.copied };
+  return { snapshots: add('snapshots'), journal: add('journal'), kits: add('kits'), marks };
+}
+
+/** The result lists what could not be copied. `copyFailure` makes an error of that. */
+export async function copy(source: Store, destination: Store, options: CopyOptions) {
+  await refuseItself(source, destination, options);
+  const transfer = new Transfer(source, destination, options.sizeOnly);
+  let counts = await copyOnce(transfer, options);
+  for (let pass = 1; transfer.isOvertaken && pass < MAX_PASSES; pass++)
+    counts = addUp(counts, await copyOnce(transfer, options));
+  if (transfer.isOvertaken) {
+    const message = `A roll-up or a prune overtook this copy ${MAX_PASSES} times.`;
+    transfer.fail('part of the journal', new LifeboatError('conflict', message, 'Copy again once that has ended.'));
+  }
+  if (destination.hasTable) await reindex(destination);
+  const { bytes, failures: failed } = transfer;
+  return { from: source.archive.address, to: destination.archive.address, ...counts, bytes, failed };
 }
 
 /** It takes the first failure's code, so that damage in the source exits 5. */

@@ -1,6 +1,5 @@
 // What one of the two stores holds, read once before anything is copied.
 import { realpath } from 'node:fs/promises';
-import { join } from 'node:path';
 import { collect } from '../../core/async.ts';
 import { statIfExists } from '../../core/files.ts';
 import type { JournalEntry } from '../../model/journal-entries.ts';
@@ -25,11 +24,6 @@ export const manifestOf = (holding: Holding | undefined) => holding?.manifest ??
 
 export const byId = (a: { id: string }, b: { id: string }) => (a.id < b.id ? -1 : 1);
 
-/** Where a cluster's backups lie, for people. */
-export function addressOf({ archive: { objects, root } }: Store): string {
-  return objects.kind === 'folder' ? join(objects.name, root) : `s3://${objects.name}/${root}`;
-}
-
 /** Whether two folders are one, by whatever links or mounts they are reached. */
 export async function isSameFolder(a: string, b: string): Promise<boolean> {
   const first = await statIfExists(a, { follow: true });
@@ -42,8 +36,7 @@ export async function isSameFolder(a: string, b: string): Promise<boolean> {
 
 /** The journal is listed first, so that the snapshots from which it starts are seen too. */
 export async function readSide(store: Store): Promise<Side> {
-  const listed = await collect(store.journal.oldestFirst());
-  const journal = listed.filter(({ isInterim }) => !isInterim);
+  const journal = await collect(store.journal.oldestFirst());
   const { holdings, unreadable, tombstones } = await takeInventory(store);
   const staying = holdings.filter(({ marks }) => !markState(marks).deleting);
   return {

@@ -1,14 +1,13 @@
 // Moves stored bytes as they are. Each is checked before it appears in the destination, and read back from there.
 
 import { createHash } from 'node:crypto';
-import { contentTypeOf, objectMissing } from '../../archive/bucket.ts';
+import { Verbatim } from '../../archive/verbatim.ts';
 import { sha256OfStream } from '../../core/bytes.ts';
 import { corrupt, hasCode, LifeboatError, type Problem } from '../../core/errors.ts';
 import { releasing } from '../../core/memory.ts';
 import { metered } from '../../core/reporter.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import type { Store } from '../../store/store.ts';
-import { addressOf } from './side.ts';
 
 export interface Failure extends Problem {
   /** A snapshot's id, or a path below the cluster's folder. */
@@ -26,14 +25,25 @@ export class Transfer {
   readonly to: Store;
   readonly failures: Failure[] = [];
   bytes = 0;
+  /** Whether a roll-up or a prune has removed something since it was listed. What took its place is not copied yet. */
+  isOvertaken = false;
+  readonly #sizeOnly: boolean;
+  readonly #seen = new Set<string>();
 
-  constructor(from: Store, to: Store) {
+  constructor(from: Store, to: Store, sizeOnly: boolean) {
     this.from = from;
     this.to = to;
+    this.#sizeOnly = sizeOnly;
+  }
+
+  /** Checks something that the destination already has, unless this copy has dealt with it in an earlier pass. */
+  async checkPresent(name: string, check: () => Promise<void>): Promise<void> {
+    if (!this.#sizeOnly && !this.#seen.has(name)) await this.isolated(name, check);
   }
 
   /** Notes a failure that concerns only `name`, so that the rest is still copied. Any other ends the copy. */
   async isolated<T>(name: string, work: () => Promise<T>): Promise<T | undefined> {
+    this.#seen.add(name);
     try {
       return await work();
     } catch (error) {
@@ -45,6 +55,7 @@ export class Transfer {
   }
 
   fail(name: string, error: LifeboatError): void {
+    if (this.failures.some((failure) => failure.name === name && failure.message === error.message)) return;
     this.from.report.warn(`Could not copy ${name}. ${error.message}`);
     this.failures.push({ name, ...error.problem });
   }
@@ -52,40 +63,39 @@ export class Transfer {
   differs(path: string): LifeboatError {
     return new LifeboatError(
       'conflict',
-      `${addressOf(this.to)}/${path} differs from what it should be.`,
+      `${this.to.archive.address}/${path} differs from what it should be.`,
       'A copy never overwrites. Remove that from the destination, and copy again.',
     );
   }
 
-  /** A small object of the source. `path` is below the cluster's folder. */
-  async read(path: string): Promise<Buffer | undefined> {
+  /** A small object. `path` is below the cluster's folder. */
+  async read(path: string, { archive } = this.from): Promise<Buffer | undefined> {
     try {
-      return (await this.from.archive.objects.get(`${this.from.root}/${path}`))?.body;
+      return await new Verbatim(archive).read(path);
     } catch (error) {
       throw asUnreadable(error);
     }
   }
 
   async write(path: string, body: Buffer): Promise<void> {
-    const { objects, root } = this.to.archive;
-    const key = `${root}/${path}`;
-    await objects.create(key, body, path.endsWith('.json') ? 'application/json' : contentTypeOf(path));
-    const stored = await objects.get(key);
-    if (!stored) throw objectMissing(key);
-    if (!stored.body.equals(body)) throw this.differs(path);
+    if (!(await new Verbatim(this.to.archive).add(path, body))) throw this.differs(path);
     this.bytes += body.length;
   }
 
   /** A snapshot's object. One that is already there is only read back. */
   async copyObject(manifest: Manifest): Promise<void> {
     const { archive, report } = this.to;
-    const key = archive.objectKey(manifest);
-    if (!(await archive.objects.head(key))) {
-      const progress = report.progress(`Copying ${manifest.id}`, manifest.object.size);
-      await archive.objects.upload(key, metered(releasing(this.#checked(this.from, manifest)), progress));
-      this.bytes += manifest.object.size;
-    }
-    if (!(await this.holds(this.to, manifest))) throw this.differs(key.slice(archive.root.length + 1));
+    const { id, object } = manifest;
+    const open = () =>
+      metered(releasing(this.#checked(this.from, manifest)), report.progress(`Copying ${id}`, object.size));
+    if (await new Verbatim(archive).addSnapshot(manifest, open)) this.bytes += object.size;
+    await this.readBack(manifest);
+  }
+
+  async readBack(manifest: Manifest): Promise<void> {
+    const { archive } = this.to;
+    if (await this.holds(this.to, manifest)) return;
+    throw this.differs(archive.objectKey(manifest).slice(archive.root.length + 1));
   }
 
   /** Whether a store has the very object that a manifest describes. */

@@ -1,6 +1,7 @@
-// Gives back the space of what was pruned, once the undo period has passed.
+// Gives back the space of what was pruned, once the undo period has passed, and of records that are too old to matter.
 
 import { KitFolder } from '../../archive/kit-folder.ts';
+import { Leftovers } from '../../archive/leftovers.ts';
 import { RecoveryFolder } from '../../archive/recovery-folder.ts';
 import type { Hidden } from '../../archive/versions.ts';
 import { inParallel } from '../../core/async.ts';
@@ -10,85 +11,88 @@ import { FOLDERS } from '../../model/location.ts';
 import { markState } from '../../model/marks.ts';
 import type { Inventory } from '../../store/inventory.ts';
 import type { Store } from '../../store/store.ts';
+import { ORPHAN_GRACE } from './sweep.ts';
 
 /** How long a `deleting` mark outlives its snapshot, to stop a late copy from being adopted. */
 export const TOMBSTONE_GRACE = 7 * DAY;
 
-interface Destroyed {
-  freed: number;
-  locked: number;
-  /** The snapshots that still take space. */
-  remaining: Set<string>;
+export interface Freeing {
+  /** Undefined leaves the freeing of space to the bucket's lifecycle rule. */
+  undoPeriod?: number;
+  /** Without it, this only counts. */
+  apply: boolean;
 }
 
 /** A snapshot that someone else deleted has no `deleting` mark, and stays recoverable. */
 async function wasDeletedByUs({ archive, journal }: Store, folder: string, key: string): Promise<boolean> {
+  if (folder === 'kits') return new KitFolder(archive).isOwn(key);
   const id = archive.idOf(key);
   if (!id) return journal.isOwn(key) || new RecoveryFolder(archive).isOwn(key);
   if (folder === 'marks') return true;
   return markState(await archive.marks(id)).deleting;
 }
 
-const isDue = ({ hiddenAt }: Hidden, undoPeriod: number) => Date.now() - hiddenAt >= undoPeriod;
-
-/** Returns those that are locked. */
-async function destroyAndCount({ archive }: Store, due: Hidden[], result: Destroyed): Promise<Hidden[]> {
-  const locked = await archive.objects.destroy(due);
-  result.freed += due.length - locked.length;
-  result.locked += locked.length;
-  return locked;
+/** Destroys what we deleted from a folder more than `undoPeriod` ago. `left` is what still takes space. */
+async function destroyHidden(store: Store, folder: string, undoPeriod: number, apply: boolean) {
+  const leftovers = new Leftovers(store.archive);
+  const due: Hidden[] = [];
+  const spared: Hidden[] = [];
+  await inParallel(await leftovers.hiddenIn(folder), async (hidden) => {
+    const mayGo = Date.now() - hidden.hiddenAt >= undoPeriod && (await wasDeletedByUs(store, folder, hidden.key));
+    (mayGo ? due : spared).push(hidden);
+  });
+  const locked = apply ? await leftovers.destroy(due) : [];
+  return { freed: due.length - locked.length, locked: locked.length, left: [...spared, ...locked] };
 }
 
-/** Destroys what we deleted more than `undoPeriod` ago. */
-async function destroyHidden(store: Store, undoPeriod: number, result: Destroyed): Promise<void> {
-  const { archive } = store;
-  for (const folder of FOLDERS) {
-    const due: Hidden[] = [];
-    const spared: Hidden[] = [];
-    await inParallel(await archive.objects.listHidden(`${archive.root}/${folder}/`), async (hidden) => {
-      const mayGo = isDue(hidden, undoPeriod) && (await wasDeletedByUs(store, folder, hidden.key));
-      (mayGo ? due : spared).push(hidden);
-    });
-    const locked = await destroyAndCount(store, due, result);
-    if (folder !== 'snapshots') continue;
-    for (const { key } of [...spared, ...locked]) {
-      const id = archive.idOf(key);
-      if (id) result.remaining.add(id);
+/** `remaining` are the snapshots that still take space. */
+async function destroyAllHidden(store: Store, { undoPeriod, apply }: Freeing) {
+  const result = { freed: 0, locked: 0, remaining: new Set<string | undefined>() };
+  if (undoPeriod === undefined) return result;
+  for (const folder of [...FOLDERS, 'kits']) {
+    try {
+      const { freed, locked, left } = await destroyHidden(store, folder, undoPeriod, apply);
+      result.freed += freed;
+      result.locked += locked;
+      if (folder === 'snapshots') result.remaining = new Set(left.map(({ key }) => store.archive.idOf(key)));
+    } catch (error) {
+      if (!hasCode(error, 'aws-denied')) throw error;
+      // A role from before there were kits has no right to them, which pruning the kits has already said.
+      if (folder === 'kits') break;
+      if (apply) throw error;
+      store.report.warn(`This role cannot see which objects are past their undo period. ${error.message}`);
+      break;
     }
   }
+  return result;
 }
 
-async function destroyHiddenKits(store: Store, undoPeriod: number, result: Destroyed): Promise<void> {
-  const { archive } = store;
-  const kits = new KitFolder(archive);
-  try {
-    const allHidden = await archive.objects.listHidden(`${archive.root}/kits/`);
-    const due = allHidden.filter((hidden) => kits.isOwn(hidden.key) && isDue(hidden, undoPeriod));
-    await destroyAndCount(store, due, result);
-  } catch (error) {
-    // A role from before there were kits has no right to them, which pruning the kits has already said.
-    if (!hasCode(error, 'aws-denied')) throw error;
-  }
-}
-
-async function removeMarks({ archive }: Store, id: string): Promise<void> {
+/** Returns how many marks go. */
+async function removeMarks({ archive }: Store, id: string, apply: boolean): Promise<number> {
   const marks = await archive.marks(id);
   const { deleting, acceptedAt } = markState(marks);
   // Later manifests may still name a reset, and its `accept` is what ended it.
-  if (!deleting || acceptedAt !== undefined) return;
-  for (const { seq } of marks) await archive.objects.delete(archive.markKey(id, seq));
+  if (!deleting || acceptedAt !== undefined) return 0;
+  if (apply) await new Leftovers(archive).deleteMarks(id, marks);
+  return marks.length;
 }
 
-/** Without `undoPeriod`, the bucket's own lifecycle rule frees the space. */
-export async function freeSpace(store: Store, { tombstones }: Inventory, undoPeriod: number | undefined) {
-  const result: Destroyed = { freed: 0, locked: 0, remaining: new Set() };
-  if (undoPeriod !== undefined) {
-    await destroyHidden(store, undoPeriod, result);
-    await destroyHiddenKits(store, undoPeriod, result);
-  }
-  await inParallel(tombstones, async ([id, markedAt]) => {
-    const isPastGrace = Date.now() - markedAt >= TOMBSTONE_GRACE;
-    if (isPastGrace && !result.remaining.has(id)) await removeMarks(store, id);
-  });
-  return { freed: result.freed, locked: result.locked };
+/** A killed writer's vote would otherwise be completed by whoever next marks that snapshot, however much later. */
+export async function removeStrayBallots({ archive }: Store, { apply }: Freeing): Promise<number> {
+  const leftovers = new Leftovers(archive);
+  const stray = (await leftovers.ballots()).filter(({ modified }) => Date.now() - modified >= ORPHAN_GRACE);
+  if (apply) await leftovers.discard(stray);
+  return stray.length;
+}
+
+export async function freeSpace(store: Store, { tombstones }: Inventory, freeing: Freeing) {
+  const { apply } = freeing;
+  const recoveries = await new RecoveryFolder(store.archive).prune({ apply });
+  const runs = apply ? await store.runs.expire({ apply }) : await store.readRunsIfAny((book) => book.expire({ apply }));
+  const { freed, locked, remaining } = await destroyAllHidden(store, freeing);
+  const due = [...tombstones].filter(
+    ([id, markedAt]) => Date.now() - markedAt >= TOMBSTONE_GRACE && !remaining.has(id),
+  );
+  const marks = await inParallel(due, ([id]) => removeMarks(store, id, apply));
+  return { freed, locked, recordsExpired: marks.reduce((sum, count) => sum + count, recoveries + (runs ?? 0)) };
 }

@@ -1,19 +1,24 @@
-import { RecoveryFolder } from '../../archive/recovery-folder.ts';
+import { unlessFull } from '../../archive/folder-errors.ts';
 import type { Settings } from '../../config/settings.ts';
-import { collect, inParallel } from '../../core/async.ts';
-import { DAY } from '../../core/units.ts';
+import { inParallel } from '../../core/async.ts';
+import { hasCode } from '../../core/errors.ts';
+import { compare } from '../../core/order.ts';
+import { DAY, isoTime } from '../../core/units.ts';
+import { FORMAT_VERSION } from '../../model/document.ts';
 import { planJournal } from '../../model/journal-retention.ts';
 import { type Entry, markState } from '../../model/marks.ts';
 import { DEFAULT_POLICY, type Decision, type Policy, planRetention } from '../../model/retention.ts';
+import { usableFor } from '../../model/uses.ts';
 import { storeSource } from '../../points/store-source.ts';
-import { type Inventory, takeInventory } from '../../store/inventory.ts';
-import { lastOwnBackup } from '../../store/latest.ts';
+import { type Holding, takeInventory } from '../../store/inventory.ts';
 import type { Store } from '../../store/store.ts';
 import { type RunOptions, withRun } from '../../store/with-run.ts';
 import { pruneKits } from '../kit/stored-kits.ts';
-import { freeSpace } from './free-space.ts';
+import { planRollUp } from '../rollup/roll-up.ts';
+import { freeSpace, removeStrayBallots } from './free-space.ts';
+import { markAndErase } from './remove.ts';
 import { checkStoredSnapshot } from './stored-bytes.ts';
-import { sweep } from './sweep.ts';
+import { planSweep, type Step, summarize } from './sweep.ts';
 import { markingDamage } from './verify.ts';
 
 export interface PruneOptions extends RunOptions {
@@ -33,67 +38,98 @@ export function pruneOptions(settings: Settings): PruneOptions {
   };
 }
 
-/** A snapshot whose object is not there must not take the place of one that is. Once it is marked corrupt, it can go. */
-const candidates = ({ holdings }: Inventory): Entry[] =>
-  holdings.flatMap(({ manifest, object, marks }) => {
-    const { deleting, corrupt } = markState(marks);
-    return manifest && !deleting && (corrupt || object?.size === manifest.object.size) ? [{ manifest, marks }] : [];
-  });
-
-async function decide(store: Store, entries: Entry[], policy: Policy) {
-  const { expired, needed } = planJournal(
-    entries,
-    await collect(store.journal.oldestFirst()),
-    policy.keepJournal,
-    Date.now(),
-  );
-  return { expired, decisions: planRetention(entries, policy, Date.now(), needed) };
+/** How the rules see a snapshot. One that is marked `deleting` counts like any other, for as long as it has its object. */
+function candidate({ manifest: stored, row, object, marks }: Holding): Entry[] {
+  const manifest = stored ?? row?.manifest;
+  const { deleting, corrupt } = markState(marks);
+  if (!manifest || (deleting && !object)) return [];
+  if (corrupt || object?.size === manifest.object.size) return [{ manifest, marks }];
+  // One whose object is not there must not take the place of one that is. Its hold still counts.
+  const lost = { formatVersion: FORMAT_VERSION, seq: 0, kind: 'corrupt', at: isoTime(), by: '' } as const;
+  return [{ manifest, marks: [...marks, lost] }];
 }
 
-/** What `prune` would do. */
-export async function planPrune(store: Store, { policy }: PruneOptions) {
+/** It only reads. The trial run shows this plan, and `prune` carries it out. */
+async function makePlan(store: Store, policy: Policy) {
   const inventory = await takeInventory(store);
-  const { decisions, expired } = await decide(store, candidates(inventory), policy);
-  const kitsExpired = await pruneKits(store, inventory, decisions, { apply: false });
-  return { applied: false, snapshots: decisions, journalExpired: expired.length, kitsExpired };
+  const entries = inventory.holdings.flatMap(candidate);
+  const journal = await store.journal.withInterims();
+  const { expired, needed } = planJournal(entries, journal, policy.keepJournal, Date.now());
+  const decisions = planRetention(entries, policy, Date.now(), needed);
+  const steps = await planSweep(store, inventory, decisions);
+
+  const removes = expired.length || decisions.some(({ keep }) => !keep) || steps.some(isRemoval);
+  const newestFirst = usableFor('history', entries).sort((a, b) => compare(b.manifest.id, a.manifest.id));
+  // A folder has no undo period, so nothing is deleted there on the strength of a snapshot that has not been read.
+  const mustBeSound = removes && store.archive.isFolder ? newestFirst[0]?.manifest : undefined;
+  return { inventory, expired, decisions, steps, mustBeSound };
 }
 
-async function remove(store: Store, decision: Decision, entry: Entry | undefined): Promise<Decision> {
-  // Any mark since the plan was made, such as a pin, may have changed the decision.
-  const unchanged = (_: unknown, marks: unknown[]) => marks.length === entry?.marks.length;
-  const marks = await store.mark(decision.id, 'deleting', unchanged, decision.reasons.join());
-  if (!markState(marks).deleting) return { ...decision, keep: true, reasons: ['marked while this ran'] };
-  await store.erase(decision.id, entry && store.archive.objectKey(entry.manifest));
-  return decision;
+const isRemoval = (steps: Step[]) => steps.some(({ action }) => action === 'remove');
+
+/** What `prune` would do, and the roll-up after it. */
+export async function planPrune(store: Store, { policy, undoPeriod }: PruneOptions) {
+  const { inventory, expired, decisions, steps, mustBeSound } = await makePlan(store, policy);
+  try {
+    if (mustBeSound) await checkStoredSnapshot(storeSource(store), mustBeSound);
+  } catch (error) {
+    if (!hasCode(error, 'corrupt')) throw error;
+    store.report.warn(`${error.message} With --apply, this marks it corrupt, removes nothing, and fails.`);
+  }
+  const freeing = { undoPeriod, apply: false };
+  return {
+    applied: false,
+    snapshots: decisions,
+    journalExpired: expired.length,
+    kitsExpired: await pruneKits(store, inventory, decisions, freeing),
+    ...summarize(steps.flat()),
+    ballotsExpired: await removeStrayBallots(store, freeing),
+    ...(await freeSpace(store, inventory, freeing)),
+    rollUp: await planRollUp(store, expired),
+  };
 }
 
-/** A folder has no undo period, so nothing is deleted there on the strength of a snapshot that has not been read. */
-async function requireSoundNewest(store: Store): Promise<void> {
-  const newest = store.archive.objects.kind === 'folder' && (await lastOwnBackup(store));
-  if (newest) await markingDamage(store, newest, () => checkStoredSnapshot(storeSource(store), newest));
+async function runInOrder(steps: Step[]): Promise<true> {
+  for (const { run } of steps) await run();
+  return true;
+}
+
+async function remove(store: Store, decision: Decision, holding: Holding | undefined): Promise<Decision> {
+  // The sweep finishes a deletion that has begun.
+  if (decision.keep || !holding || markState(holding.marks).deleting) return decision;
+  const isGone = await markAndErase(store, holding, decision.reasons.join());
+  return isGone ? decision : { ...decision, keep: true, reasons: ['marked while this ran'] };
 }
 
 /** Repairs, applies retention, and frees space. */
 export const prune = (outer: Store, options: PruneOptions) =>
   withRun(outer, 'prune', options, async (store) => {
-    const inventory = await takeInventory(store);
-    const swept = await sweep(store, inventory);
-    const entries = candidates(inventory);
-    const byId = new Map(entries.map((entry) => [entry.manifest.id, entry]));
-    const { decisions, expired } = await decide(store, entries, options.policy);
-    if (expired.length || decisions.some(({ keep }) => !keep)) await requireSoundNewest(store);
+    const freeing = { undoPeriod: options.undoPeriod, apply: true };
+    const ballotsExpired = await removeStrayBallots(store, freeing);
+    const { inventory, expired, decisions, steps, mustBeSound } = await makePlan(store, options.policy);
+    const repairs = steps.filter((each) => !isRemoval(each));
+    const isRepaired = await inParallel(repairs, (each) => unlessFull(runInOrder(each)));
+
+    if (mustBeSound)
+      await markingDamage(store, mustBeSound, () => checkStoredSnapshot(storeSource(store), mustBeSound));
     await store.journal.deleteAll(expired);
-    await new RecoveryFolder(store.archive).prune();
-    await store.runs.expire();
-    const snapshots = await inParallel(decisions, async (decision) =>
-      decision.keep ? decision : remove(store, decision, byId.get(decision.id)),
-    );
+    const byId = new Map(inventory.holdings.map((holding) => [holding.id, holding]));
+    const snapshots = await inParallel(decisions, (decision) => remove(store, decision, byId.get(decision.id)));
+    await inParallel(steps.filter(isRemoval), runInOrder);
+    const kitsExpired = await pruneKits(store, inventory, snapshots, freeing);
+    const freed = await freeSpace(store, inventory, freeing);
+
+    // On a disk that was full, there is room for these only now.
+    const postponed = repairs.filter((_, index) => !isRepaired[index]);
+    await inParallel(postponed, runInOrder);
+    const journalExpired = expired.length;
     return {
       applied: true,
       snapshots,
-      journalExpired: expired.length,
-      kitsExpired: await pruneKits(store, inventory, snapshots, { apply: true }),
-      swept,
-      ...(await freeSpace(store, inventory, options.undoPeriod)),
+      journalExpired,
+      kitsExpired,
+      ...summarize(steps.flat()),
+      ballotsExpired,
+      ...freed,
     };
   });

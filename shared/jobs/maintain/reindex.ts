@@ -6,19 +6,19 @@ import { markState } from '../../model/marks.ts';
 import { type Holding, takeInventory } from '../../store/inventory.ts';
 import type { Store } from '../../store/store.ts';
 
-/** Brings a snapshot's row up to what the bucket says. Listed means restorable, so its object must be there. */
-export async function adopt(
-  store: Store,
-  { id, manifest, object, marks, row }: Holding,
-): Promise<'indexed' | 'current' | 'skipped'> {
+/** Whether a snapshot's row is missing or out of date. Listed means restorable, so a new row needs its object. */
+export function needsRow({ report }: Store, { id, manifest, object, marks, row }: Holding): boolean {
+  if (row) return !isDeepStrictEqual(row, { manifest, marks });
+  if (object?.size === manifest?.object.size) return true;
+  report.warn(`${id} is not listed: its object is missing or incomplete. In a replica it may not have arrived yet.`);
+  return false;
+}
+
+/** Brings a snapshot's row up to what the bucket says. */
+export async function adopt(store: Store, holding: Holding): Promise<'indexed' | 'current' | 'skipped'> {
+  const { id, manifest, marks, row } = holding;
   if (!manifest || markState(marks).deleting) return 'skipped';
-  if (isDeepStrictEqual(row, { manifest, marks })) return 'current';
-  if (!row && object?.size !== manifest.object.size) {
-    store.report.warn(
-      `${id} is not listed: its object is missing or incomplete. In a replica it may not have arrived yet.`,
-    );
-    return 'skipped';
-  }
+  if (!needsRow(store, holding)) return row ? 'current' : 'skipped';
   const { table } = store;
   await putEntry(table, { manifest, marks });
   if (!markState(await store.archive.marks(id)).deleting) return 'indexed';

@@ -10,16 +10,16 @@ import {
   isRedundant,
   type Overlap,
   overlapsOf,
-  planInterims,
   planRollUps,
-  spentInterims,
+  spareInterims,
   splitAtSnapshots,
 } from '../../model/roll-ups.ts';
 import type { Store } from '../../store/store.ts';
 import { type RunOptions, withRun } from '../../store/with-run.ts';
+import { retireInterim } from './interims.ts';
 import { openRollUp } from './prove-held.ts';
 import type { Rolling } from './rolling.ts';
-import { writeInterims, writeRollUps } from './write-roll-ups.ts';
+import { writeRollUps } from './write-roll-ups.ts';
 
 /** As long as a link from the endpoint lasts by default, and longer than a function can run. */
 export const DEFAULT_WAIT = 15 * MINUTE;
@@ -86,30 +86,49 @@ async function groupsToRollUp(store: Store, journal: JournalEntry[], before: num
   return allowed.flatMap((group) => splitAtSnapshots(group, snapshots));
 }
 
+/** What readers see, and the interim roll-ups that they pass over. */
+async function listJournal(store: Store, without: JournalEntry[] = []) {
+  const leftOut = new Set(without.map(({ name }) => name));
+  const all = (await store.journal.withInterims()).filter(({ name }) => !leftOut.has(name));
+  const interims = spareInterims(all);
+  return { journal: all.filter((entry) => !interims.includes(entry)), interims };
+}
+
+/** How many objects a run would roll up, and remove, once a prune has removed `expired`. */
+export async function planRollUp(store: Store, expired: JournalEntry[]) {
+  const { journal, interims } = await listJournal(store, expired);
+  const before = store.archive.now() - DEFAULT_WAIT;
+  const isSettled = ({ storedAt = 0 }: JournalEntry) => storedAt <= before;
+  const replaced = overlapsOf(journal).flatMap(({ rollUp, singles }) => (isSettled(rollUp) ? singles : []));
+  return {
+    rolledUp: journal.length && (await groupsToRollUp(store, journal, before)).flat().length,
+    removed: new Set([...replaced, ...interims.filter(isSettled)]).size,
+  };
+}
+
 async function rollUpJournal(store: Store, options: RollUpOptions): Promise<RolledUp> {
   const { wait = DEFAULT_WAIT, stopAt = Number.POSITIVE_INFINITY } = options;
   const result: RolledUp = { written: 0, removed: 0, waiting: 0, damaged: [] };
   const rolling = rollingIn(store, result.damaged);
-  let journal = await collect(store.journal.oldestFirst());
+  let { journal, interims } = await listJournal(store);
   if (!journal.length) return result;
 
   // By the store's clock, which dates the entries and the roll-ups.
-  const before = Date.now() + store.archive.objects.clockLag() - wait;
+  const before = store.archive.now() - wait;
+  const isSettled = ({ storedAt = 0 }: JournalEntry) => !wait || storedAt <= before;
+  for (const interim of interims.filter(isSettled)) {
+    if (Date.now() >= stopAt) break;
+    result.written += await retireInterim(rolling, interim, journal);
+    result.removed++;
+  }
+  if (result.written) ({ journal } = await listJournal(store));
+
   for (const group of await groupsToRollUp(store, journal, before)) {
     if (Date.now() >= stopAt) break;
     result.written += await writeRollUps(rolling, group);
   }
 
-  if (result.written) journal = await collect(store.journal.oldestFirst());
-  for (const group of await withoutForbidden(store, planInterims(journal))) {
-    if (Date.now() >= stopAt) break;
-    result.written += await writeInterims(rolling, group);
-  }
-
-  const isSettled = ({ storedAt = 0 }: JournalEntry) => !wait || storedAt <= before;
-  const spent = spentInterims(journal, isSettled);
-  await store.journal.deleteAll(spent);
-  result.removed += spent.length;
+  if (result.written) ({ journal } = await listJournal(store));
   for (const overlap of overlapsOf(journal)) {
     if (!isSettled(overlap.rollUp) || Date.now() >= stopAt) {
       result.waiting += overlap.singles.length;

@@ -21,13 +21,8 @@ interface Member extends Fetched {
   segment?: Segment;
 }
 
-async function store(
-  journal: JournalFolder,
-  entries: JournalEntry[],
-  stored: Buffer,
-  isInterim = false,
-): Promise<void> {
-  await journal.putRollUp(rollUpName(entries, storedHashOf(stored), isInterim), stored);
+async function store(journal: JournalFolder, entries: JournalEntry[], stored: Buffer): Promise<void> {
+  await journal.putRollUp(rollUpName(entries, storedHashOf(stored)), stored);
 }
 
 async function writeIndex({ journal, unlessDamaged }: Rolling, group: JournalEntry[]): Promise<number> {
@@ -76,14 +71,14 @@ class Run {
   }
 }
 
-async function writeSegments(rolling: Rolling, group: JournalEntry[], isInterim: boolean): Promise<number> {
+async function writeSegments(rolling: Rolling, group: JournalEntry[]): Promise<number> {
   const { journal, codec, unlessDamaged } = rolling;
   let written = 0;
   let run = new Run();
   async function close(): Promise<void> {
     const entries = run.members.map(({ entry }) => entry);
     if (entries.length > 1) {
-      await store(journal, entries, await run.encode(), isInterim);
+      await store(journal, entries, await run.encode());
       written++;
     }
     run = new Run();
@@ -106,7 +101,4 @@ async function writeSegments(rolling: Rolling, group: JournalEntry[], isInterim:
 
 /** Returns how many objects it stored. What is damaged is left out. */
 export const writeRollUps = (rolling: Rolling, group: JournalEntry[]): Promise<number> =>
-  group[0]?.kind === 'checkpoint' ? writeIndex(rolling, group) : writeSegments(rolling, group, false);
-
-export const writeInterims = (rolling: Rolling, group: JournalEntry[]): Promise<number> =>
-  writeSegments(rolling, group, true);
+  group[0]?.kind === 'checkpoint' ? writeIndex(rolling, group) : writeSegments(rolling, group);

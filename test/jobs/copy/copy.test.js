@@ -270,3 +270,52 @@ test('a copy that the destination knows to be damaged, and a snapshot with no ma
   await on(to).ok('verify', newer.id);
   expect((await on(to).json('show')).id).toBe(newer.id);
 });
+
+test('an object of the right size and the wrong content fails the copy, until it is removed', async () => {
+  const { from, to, source, copy } = newSource();
+  const key = await newKey();
+  await source.ok('kit', 'put', ...key.to, key.file);
+  await source.ok(...copy);
+  const endings = [older.object.key, '.seg.zst', '.tar.age', '.checkpoint.json'];
+  const paths = endings.map((ending) =>
+    join(
+      to,
+      Object.keys(contentOf(to)).find((path) => path.endsWith(ending)),
+    ),
+  );
+  for (const path of paths.slice(0, -1)) writeFileSync(path, flipped(readFileSync(path)));
+  writeFileSync(
+    paths[3],
+    readFileSync(paths[3], 'utf8').replace(/(?<="revision": ?")\d/, (digit) => (digit % 9) + 1),
+  );
+
+  const { code, stdout } = await source.run(...copy, '-w', 'json');
+  expect([code, JSON.parse(stdout).failed.map((failure) => failure.code)]).toEqual([1, Array(4).fill('conflict')]);
+  expect((await source.ok(...copy, '--size-only')).stdout).toContain('going by sizes');
+  for (const path of paths) rmSync(path);
+  await source.ok(...copy);
+  expect(contentOf(to)).toEqual(contentOf(from));
+});
+
+test('a copy that a roll-up overtakes brings the roll-up', async () => {
+  const source = on(scratch('from'));
+  await source.ok('backup');
+  const revisions = [];
+  for (const value of ['1', '2', '3']) {
+    if (value === '3') await source.ok('backup');
+    revisions.push((await put('k', value)).header.revision);
+    await source.ok('journal');
+  }
+  const { Bucket, bucket } = await newBucket();
+  let rolledUp;
+  relay.intercept = async (call, forward) => {
+    if (call.operation === 'CompleteMultipartUpload') rolledUp ??= await source.json('rollup', '--wait', 0);
+    return forward();
+  };
+  const copied = await source.json('copy', '--to-bucket', Bucket);
+  relay.intercept = undefined;
+  expect(rolledUp.removed).toBe(4);
+  expect(copied).toMatchObject({ snapshots: { copied: 2, present: 0 }, journal: { copied: 4 }, failed: [] });
+  expect((await bucket.json('status')).windows).toEqual((await source.json('status')).windows);
+  expect((await bucket.ok('get', 'k', '--revision', revisions[0])).stdout.trim()).toBe('1');
+});

@@ -171,30 +171,47 @@ test('once a store is encrypted, its plain segments are not written again', asyn
   expect(store.entries('segment')).toEqual(segments);
 });
 
-test('the newest segments get an interim roll-up, which readers use, and which goes with its period', async () => {
-  const store = copyOf('encrypted');
-  const write = (command) => base.cli.ok(command, '--folder', store.folder, ...key.to);
-  for (let run = 0; run < 24; run++) {
-    await cluster.client().put('busy').value(`later-${run}`);
-    await write('journal');
+describe.each(['plain', 'encrypted'])('an interim roll-up that an earlier release left in a %s store', (sample) => {
+  /** It has the bytes of an ordinary roll-up, and an `i` in its name. */
+  async function withInterim() {
+    const rolled = copyOf(sample);
+    await rolled.cli.ok(...now);
+    const rollUp = rolled.entries('segment').find(({ isRollUp }) => isRollUp);
+    const store = copyOf(sample);
+    const single = store.entries('segment')[1];
+    const interim = { name: rollUp.name.replace('Z-r', 'Z-i') };
+    store.write(interim, rolled.read(rollUp));
+    const busy = ({ cli } = store) =>
+      cli
+        .ok('get', 'busy', '--no-cache', '--revision', moments[2].revision, ...key.open)
+        .then(({ stdout }) => stdout.trim());
+    return { store, single, interim, busy };
   }
-  const fetched = async () =>
-    (await store.cli.json('fetch', '-o', scratch(), '--time', 'now', ...key.open)).file.sha256;
-  const interims = () => store.entries('segment').filter(({ isInterim }) => isInterim);
-  const before = await fetched();
-  expect(await store.cli.json('rollup')).toMatchObject({ written: 1, removed: 0, waiting: 0 });
 
-  // A reader that still opened the singles would fail on this one.
-  const single = store.entries('segment').at(-5);
-  const sound = store.read(single);
-  store.damage(single);
-  expect([interims().length, await fetched()]).toEqual([1, before]);
-  store.write(single, sound);
+  test('harms no reader when it is damaged, and is removed', async () => {
+    const { store, interim, busy } = await withInterim();
+    store.damage(interim);
+    expect(await busy()).toBe('2');
+    expect(await store.cli.json(...now)).toMatchObject({ damaged: [] });
+    expect([store.names().includes(interim.name), await busy()]).toEqual([false, '2']);
+  });
 
-  await write('backup');
-  await store.cli.ok(...now);
-  expect(interims()).toEqual([]);
-  expect((await store.cli.ok('get', 'busy', '--revision', single.to, ...key.open)).stdout).toMatch(/^later-/);
+  test('is read, copied and kept if it alone has a revision', async () => {
+    const { store, single, busy } = await withInterim();
+    rmSync(join(store.folder, 'default/journal', single.name));
+    expect(await busy()).toBe('2');
+    const far = scratch('far');
+    await store.cli.ok('copy', '--to-folder', far);
+    await store.cli.ok(...now);
+    expect([await busy(), await busy({ cli: store.cli.with({ LIFEBOAT_FOLDER: far }) })]).toEqual(['2', '2']);
+  });
+
+  test('becomes an ordinary roll-up if an original is damaged', async () => {
+    const { store, single, interim, busy } = await withInterim();
+    store.damage(single);
+    expect(await store.cli.error(...now)).toMatchObject({ exit: 5 });
+    expect([store.names().includes(interim.name), await busy()]).toEqual([false, '2']);
+  });
 });
 
 test('what is young is left alone, and prune rolls up too', async () => {
@@ -204,6 +221,7 @@ test('what is young is left alone, and prune rolls up too', async () => {
   expect(mistyped).toMatchObject({ exit: 4, hint: expect.stringContaining('holds default') });
   const store = copyOf('plain');
   for (const name of store.names()) store.write({ name: name.replace(/^\d{4}/, '2020') }, store.read({ name }));
+  expect((await store.cli.ok('prune')).stdout).toMatch(/It also rolls up \d+ journal objects/);
   expect((await store.cli.ok('prune', '--apply')).stderr).toContain('Stored 2 roll-ups, and removed 0');
 });
 
