@@ -38,7 +38,7 @@ export async function copyKits(transfer: Transfer, oldestKept: string | undefine
   for (const kit of ours) {
     if (isThere(kit) && (await destination.hasArchive(kit))) {
       counts.present++;
-      await transfer.checkPresent(`kits/${kit.id}`, () => readBack(transfer, kit));
+      await transfer.checkPresent(`kits/${kit.id}.tar.age`, () => readBack(transfer, kit));
     } else if (expired.includes(kit)) counts.pruned++;
     else if (await transfer.isolated(`kits/${kit.id}`, () => copyKit(transfer, kit))) counts.copied++;
   }

@@ -290,7 +290,8 @@ test('an object of the right size and the wrong content fails the copy, until it
   );
 
   const { code, stdout } = await source.run(...copy, '-w', 'json');
-  expect([code, JSON.parse(stdout).failed.map((failure) => failure.code)]).toEqual([1, Array(4).fill('conflict')]);
+  const blamed = JSON.parse(stdout).failed.map(({ message }) => message.split(' differs')[0]);
+  expect([code, blamed.sort()]).toEqual([1, paths.toSorted()]);
   expect((await source.ok(...copy, '--size-only')).stdout).toContain('going by sizes');
   for (const path of paths) rmSync(path);
   await source.ok(...copy);

@@ -85,7 +85,7 @@ test('a pin that races with the prune wins', async () => {
 });
 
 test('listed means restorable: killed after any step, prune leaves nothing listed that cannot be fetched', async () => {
-  const { world, manifest, listed } = await withHistory([]);
+  const { world, manifest, listed } = await withHistory([], { keepDaily: 0, keepWeekly: 0, keepMonthly: 0 });
   const Key = { pk: { S: 'default#locks' }, sk: { S: 'prune' } };
   for (const step of [1, 2, 3, 4]) {
     await seed(world, { manifest, times: daysAgo(9) });
