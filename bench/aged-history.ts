@@ -1,11 +1,14 @@
 // A made-up cluster, and what a continuous journal sees of it. etcd would take hours to live through 20 days of writes.
+
 import { objectValue } from '../local/data.ts';
 import { withFile } from '../shared/core/files.ts';
 import { HOUR, isoTime, MINUTE, SECOND } from '../shared/core/units.ts';
 import type { Change } from '../shared/model/changes.ts';
+import type { Digests } from '../shared/model/digests.ts';
 import { COMPACTION_MARKS } from '../shared/snapshot/extent.ts';
+import { digestsOf } from '../shared/snapshot/outline.ts';
 import { type Item, META_PAGES } from '../shared/snapshot/page.ts';
-import { digestOf, revisionKey, toRecords } from '../shared/snapshot/records.ts';
+import { revisionKey, toRecords } from '../shared/snapshot/records.ts';
 import type { Recorded } from '../shared/snapshot/segment.ts';
 import { bucketItem, PageWriter } from '../shared/snapshot/writer.ts';
 
@@ -30,8 +33,8 @@ export interface Tick {
   revisions: Recorded[];
   from: bigint;
   to: bigint;
-  previousDigest: string;
-  digest: string;
+  previous: Required<Digests>;
+  digests: Required<Digests>;
 }
 
 function kubernetesObject(kind: string, apiVersion: string, key: string, content: object): Buffer {
@@ -41,7 +44,7 @@ function kubernetesObject(kind: string, apiVersion: string, key: string, content
 
 export class History {
   revision = 1n;
-  digest = digestOf([]);
+  digests = digestsOf([]);
   /** When each deletion was stored. */
   readonly deletionTimes: number[] = [];
   time: number;
@@ -66,7 +69,7 @@ export class History {
   tick(): Tick {
     const number = this.#ticks++;
     const from = this.revision + 1n;
-    const previousDigest = this.digest;
+    const previous = this.digests;
     this.time += INTERVAL;
 
     const pod = PODS[number % PODS.length];
@@ -76,8 +79,8 @@ export class History {
     for (const key of [`/registry/leases/kube-node-lease/node-${number % NODES}`, BUSY_KEY])
       revisions.push(this.#put(key, kubernetesObject('Lease', 'coordination.k8s.io/v1', key, { spec })));
 
-    this.digest = digestOf(revisions.at(-1)?.records ?? []);
-    return { time: this.time, revisions, from, to: this.revision, previousDigest, digest: this.digest };
+    this.digests = digestsOf(revisions.at(-1)?.records ?? []);
+    return { time: this.time, revisions, from, to: this.revision, previous, digests: this.digests };
   }
 
   /** Ticks once, and writes the snapshot of a cluster that was compacted just before that tick. */

@@ -9,7 +9,7 @@ import { Settings } from '../shared/config/settings.ts';
 import { inParallel } from '../shared/core/async.ts';
 import { isoTime } from '../shared/core/units.ts';
 import { rollUp } from '../shared/jobs/rollup/roll-up.ts';
-import { encodeDocument, FORMAT_VERSION } from '../shared/model/document.ts';
+import { encodeDocument } from '../shared/model/document.ts';
 import { idPrefix } from '../shared/model/ids.ts';
 import {
   type JournalEntry,
@@ -64,7 +64,7 @@ export class JournalPeriod {
         timeline: TIMELINE,
         clusterId: CLUSTER_ID,
         revision: String(tick.to),
-        revisionDigest: tick.digest,
+        revisionDigest: tick.digests[codec.digestKind],
       },
     }));
   }
@@ -113,12 +113,13 @@ export class JournalPeriod {
   #encode(ticks: Tick[]): Promise<Buffer> {
     const [first] = ticks;
     const header = {
-      formatVersion: FORMAT_VERSION,
+      formatVersion: this.#codec.formatVersion,
       timeline: TIMELINE,
       clusterId: CLUSTER_ID,
       from: String(first?.from),
       to: String(ticks.at(-1)?.to),
-      previousDigest: String(first?.previousDigest),
+      previousDigest: String(first?.previous.full),
+      previousOutline: this.#codec.encrypts ? first?.previous.outline : undefined,
       leases: {},
     } as const;
     return this.#codec.encodeSegment(encodeSegment({ header, revisions: ticks.flatMap(({ revisions }) => revisions) }));
@@ -131,7 +132,7 @@ export class JournalPeriod {
       const stored = await this.#encode([tick]);
       if (!encrypts) return { entry, stored };
       const recipientSet = recipientSetOf(recipients);
-      const sealed = { recipientSet, endDigest: tick.digest, storedHash: storedHashOf(stored) };
+      const sealed = { recipientSet, endDigest: tick.digests.outline, storedHash: storedHashOf(stored) };
       return { entry: { ...entry, name: sealedName(entry.name, sealed), sealed }, stored };
     });
     return this.#segments;

@@ -54,7 +54,7 @@ async function snapshotOf(codec: Codec, history: History, path: string) {
   const plain = await readFile(path);
   const stored = await buffer((await codec.newSnapshot()).encode(Readable.from([plain])));
   const database = await withDatabase(path, context.signal, async (bolt) =>
-    describeDatabase(bolt, await readExtent(bolt)),
+    describeDatabase(bolt, await readExtent(bolt), codec.digestKind),
   );
   const takenAt = history.time + SECOND;
   const facts = {
@@ -68,7 +68,7 @@ async function snapshotOf(codec: Codec, history: History, path: string) {
     clusterId: CLUSTER_ID,
     memberId: '8e9e05c521646942',
     size: plain.length,
-    sha256: sha256(plain),
+    sha256: codec.encrypts ? undefined : sha256(plain),
     encryption: codec.encrypts ? { recipients: codec.recipients } : undefined,
     liveKeys: history.liveKeys,
     quorum: { proved: true, voters: 3, healthy: 3, members: MEMBERS, alarms: [], certificates: [] },

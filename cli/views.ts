@@ -26,7 +26,7 @@ export const manifestTable = (manifest: Listed) =>
     ['Revision', `${manifest.revision}, on timeline ${manifest.timeline}`],
     ['Live keys', manifest.liveKeys],
     ['Size', `${formatBytes(manifest.size)}, stored as ${formatBytes(manifest.object.size)}`],
-    ['SHA-256', manifest.sha256],
+    ['SHA-256', manifest.sha256 ?? 'not recorded, since it is encrypted'],
     ['Object', manifest.object.key],
     ['Encrypted', manifest.encryption ? `to ${manifest.encryption.recipients.join(' and ')}` : 'no'],
     [

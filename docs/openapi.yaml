@@ -79,7 +79,7 @@ paths:
       parameters: [{ $ref: "#/components/parameters/id" }, { $ref: "#/components/parameters/expires" }]
       responses:
         "200":
-          description: The link. Its content, after `age -d` if it is encrypted and `zstd -d`, has the SHA-256 in the header.
+          description: The link. Its content, after `age -d` if it is encrypted and `zstd -d`, has the SHA-256 in the header, if there is one.
           headers:
             Lifeboat-Snapshot-Id: { $ref: "#/components/headers/Id" }
             Lifeboat-Snapshot-Sha256: { $ref: "#/components/headers/Sha256" }
@@ -265,7 +265,9 @@ components:
       }
   headers:
     Id: { required: true, schema: { type: string } }
-    Sha256: { required: true, description: Of the plain snapshot, schema: { $ref: "#/components/schemas/Sha256" } }
+    Sha256:
+      description: Of the plain snapshot. Absent for one that is encrypted in format 3.
+      schema: { $ref: "#/components/schemas/Sha256" }
     PassedOver: { description: Newer snapshots that are damaged, schema: { type: string } }
   responses:
     Problem:
@@ -297,7 +299,7 @@ components:
         after: { type: string, description: The nearest point after it }
     Manifest:
       type: object
-      description: storage.md explains the fields.
+      description: storage.md explains the fields. Only an encrypted snapshot in format 3 lacks `sha256`.
       required:
         [
           formatVersion,
@@ -311,12 +313,11 @@ components:
           clusterId,
           memberId,
           size,
-          sha256,
           object,
           liveKeys,
         ]
       properties:
-        formatVersion: { enum: [1, 2] }
+        formatVersion: { enum: [1, 2, 3] }
         encryption:
           type: object
           required: [recipients]
@@ -328,8 +329,9 @@ components:
         grade: { enum: [good, salvage] }
         timeline: { type: string }
         revision: { $ref: "#/components/schemas/Decimal" }
-        revisionDigest: { type: [string, "null"] }
-        liveKeysDigest: { type: string }
+        revisionDigest:
+          { type: [string, "null"], description: "A full digest, or in format 3 an outline or `carried-over`" }
+        liveKeysDigest: { type: string, description: "A full digest, or in format 3 an outline" }
         authRevision: { $ref: "#/components/schemas/Decimal" }
         authEnabled: { type: boolean }
         etcdVersion: { type: string }

@@ -35,7 +35,8 @@ export async function guarantee(name: string, check: () => unknown): Promise<voi
 }
 
 /** As `age -d | zstd -d` does, through files. */
-async function unpack({ shelves, keyring, count }: Season, { id, sha256, encryption }: Json): Promise<void> {
+async function unpack({ shelves, keyring, count }: Season, manifest: Json): Promise<void> {
+  const { id, sha256, encryption, revisionDigest, liveKeysDigest } = manifest;
   const stored = await shelves.read(objectKey(id, Boolean(encryption)));
   if (encryption) {
     writeFileSync(`${FILE}.zst.age`, stored);
@@ -44,7 +45,9 @@ async function unpack({ shelves, keyring, count }: Season, { id, sha256, encrypt
   } else writeFileSync(`${FILE}.zst`, stored);
   await output(program('zstd'), ['-d', '-f', `${FILE}.zst`]);
   const bytes = readFileSync(FILE);
-  assert.equal(hashOf(bytes), sha256, `${id} does not match its manifest`);
+  const shown = [sha256, revisionDigest, liveKeysDigest].join();
+  if (encryption) assert.doesNotMatch(shown, /[0-9a-f]{64}/, `${id} is encrypted, and shows a full digest`);
+  else assert.equal(hashOf(bytes), sha256, `${id} does not match its manifest`);
   const checksum = bytes.subarray(-32).toString('hex');
   assert.equal(hashOf(bytes.subarray(0, -32)), checksum, `${id} does not match etcd's checksum`);
 }

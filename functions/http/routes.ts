@@ -77,7 +77,7 @@ async function snapshotOf(store: Store, event: HttpEvent) {
   const { manifest, passedOver } = await resolve(store, event.pathParameters?.id ?? '');
   const headers: Record<string, string> = {
     'Lifeboat-Snapshot-Id': manifest.id,
-    'Lifeboat-Snapshot-Sha256': manifest.sha256,
+    ...(manifest.sha256 && { 'Lifeboat-Snapshot-Sha256': manifest.sha256 }),
   };
   const passedOverIds = passedOver.slice(0, MAX_PASSED_OVER).map(({ id }) => id);
   if (passedOverIds.length > 0) headers['Lifeboat-Passed-Over'] = passedOverIds.join(', ');
@@ -118,17 +118,17 @@ export const routes: Record<string, (store: Store, event: HttpEvent) => Promise<
       throw new LifeboatError('too-large', message, `Use /v1/snapshots/${manifest.id}/url.`);
     }
     // Verified whole before the status is sent. The open handle outlives the file's name.
-    const verified = await withScratch(async (dir) => {
+    const { verified, sha256 } = await withScratch(async (dir) => {
       const path = join(dir, 'snapshot.db');
-      await withFile(path, 'wx', (file) => download(storeSource(store), manifest, file));
-      return open(path);
+      const hash = await withFile(path, 'wx', (file) => download(storeSource(store), manifest, file));
+      return { verified: await open(path), sha256: hash };
     });
     audit(event, 'download', manifest.id);
     return respond('application/octet-stream', verified.createReadStream(), {
       ...headers,
       'Content-Length': String(manifest.size),
       'Content-Disposition': `attachment; filename="${manifest.id}.db"`,
-      'Repr-Digest': `sha-256=:${Buffer.from(manifest.sha256, 'hex').toString('base64')}:`,
+      'Repr-Digest': `sha-256=:${Buffer.from(sha256, 'hex').toString('base64')}:`,
     });
   },
 

@@ -1,10 +1,12 @@
 // How plain bytes become a stored object, and back. Nothing outside this folder knows how they are compressed or encrypted.
+
 import { type AgeFile, decryptBytes, encryptBytes, newAgeFile, unlockAgeFile } from '../age/age.ts';
 import type { Identity } from '../age/key-pairs.ts';
 import type { ByteSource, Chunks } from '../core/bytes.ts';
 import { corrupt, LifeboatError } from '../core/errors.ts';
 import { releasing } from '../core/memory.ts';
-import { ENCRYPTED_FORMAT, FORMAT_VERSION } from '../model/document.ts';
+import type { DigestKind } from '../model/digests.ts';
+import { FORMAT_VERSION, OUTLINE_FORMAT } from '../model/document.ts';
 import {
   compressSeekable,
   decompressSeekable,
@@ -40,7 +42,7 @@ export interface EncodedSnapshot {
   isEncrypted: boolean;
 }
 
-/** zstd's seekable format for a snapshot, and one frame for a segment. Format 2 puts either inside an age file. */
+/** zstd's seekable format for a snapshot, and one frame for a segment. Encryption puts either inside an age file. */
 export class Codec {
   readonly recipients: string[];
   readonly noEncryption: boolean;
@@ -64,7 +66,12 @@ export class Codec {
 
   /** Of the documents that describe what it writes. */
   get formatVersion() {
-    return this.encrypts ? ENCRYPTED_FORMAT : FORMAT_VERSION;
+    return this.encrypts ? OUTLINE_FORMAT : FORMAT_VERSION;
+  }
+
+  /** The kind of digest that those documents, and the names of objects, may show. */
+  get digestKind(): DigestKind {
+    return this.encrypts ? 'outline' : 'full';
   }
 
   /** The same identities, for a copy that is encrypted to other recipients, or to none. */
@@ -123,6 +130,16 @@ export class Codec {
       throw corrupt("The object's seek table does not add up to the manifest's size.");
     const stored = releasing(stream);
     return decompressSeekable(file ? releasing(file.decrypt(stored)) : stored, frames);
+  }
+
+  /** A short text for a document that is not encrypted, as an age file in base64. */
+  async sealText(text: string): Promise<string> {
+    return (await encryptBytes(Buffer.from(text), this.recipients)).toString('base64');
+  }
+
+  /** Undefined if no identity opens it. */
+  async openText(sealed: string): Promise<string | undefined> {
+    return (await decryptBytes(Buffer.from(sealed, 'base64'), await this.identities()))?.toString();
   }
 
   async encodeSegment(plain: Buffer): Promise<Buffer> {

@@ -1,5 +1,6 @@
 import type * as z from 'zod';
 import { MINUTE } from '../core/units.ts';
+import type { DigestKind } from '../model/digests.ts';
 import { encodeDocument, parseDocument } from '../model/document.ts';
 import { type JournalEntry, parseJournalName, sealedName, storedHashOf } from '../model/journal-entries.ts';
 import { recipientSetOf } from '../model/recipients.ts';
@@ -20,6 +21,10 @@ export class JournalFolder {
     this.#prefix = `${archive.root}/journal/`;
   }
 
+  get digestKind(): DigestKind {
+    return this.#archive.codec.digestKind;
+  }
+
   /** Oldest first, from after a name or the start of one. */
   oldestFirst(after?: string): AsyncGenerator<JournalEntry> {
     return this.#entries(this.#archive.objects.list(this.#prefix, after && this.#prefix + after));
@@ -33,7 +38,7 @@ export class JournalFolder {
     return key.startsWith(this.#prefix) && parseJournalName(key.slice(this.#prefix.length), 0) !== undefined;
   }
 
-  /** `endDigest` is that of its last revision. */
+  /** `endDigest` is that of its last revision, of the kind that may be shown. */
   async putSegment(plainName: string, plain: Buffer, endDigest: string): Promise<void> {
     const { codec } = this.#archive;
     await this.#recipients.admitWriter();

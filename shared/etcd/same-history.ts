@@ -2,8 +2,9 @@
 import { createHash } from 'node:crypto';
 import type { IRangeRequest, IRangeResponse } from 'etcd3';
 import { MiB } from '../core/units.ts';
+import { type Digests, matches } from '../model/digests.ts';
 import type { Position } from '../model/reset.ts';
-import { digestOf } from '../snapshot/records.ts';
+import { digestsOf, Outline } from '../snapshot/outline.ts';
 import { type Connection, isTooLarge, saysCompacted } from './connection.ts';
 import { ALL_KEYS } from './rpc.ts';
 import { Watch } from './watch.ts';
@@ -35,11 +36,15 @@ export async function liveKeysAt(connection: Connection, revision: string): Prom
 }
 
 /**
- * A digest of every live key at a revision, which a compaction at that revision does not change.
- * Values count too: a restored cluster may well write the same keys in the same order. docs/storage.md has the layout.
+ * The digests of every live key at a revision, which a compaction at that revision does not change.
+ * Values count in the full one: a restored cluster may well write the same keys in the same order. docs/storage.md has the layout.
  */
-export async function liveKeysDigestAt(connection: Connection, revision: string): Promise<string | undefined> {
+export async function liveKeysDigestsAt(
+  connection: Connection,
+  revision: string,
+): Promise<Required<Digests> | undefined> {
   const hash = createHash('sha256').update(`${revision}\n`);
+  const outline = new Outline().add(`${revision}\n`);
   let key = ALL_KEYS.key;
   let limit = FIRST_PAGE_KEYS;
   for (;;) {
@@ -48,29 +53,32 @@ export async function liveKeysDigestAt(connection: Connection, revision: string)
     let bytes = 0;
     for (const kv of page.kvs) {
       const numbers = [kv.key.length, kv.value.length, kv.create_revision, kv.mod_revision, kv.version, kv.lease];
-      hash.update(`${numbers.join(' ')}\n`);
-      hash.update(kv.key).update(kv.value);
+      const line = `${numbers.join(' ')}\n`;
+      outline.add(line);
+      hash.update(line).update(kv.key).update(kv.value);
       bytes += kv.key.length + kv.value.length;
     }
     const last = page.kvs.at(-1);
-    if (!last || !page.more) return hash.digest('hex');
+    if (!last || !page.more) return { full: hash.digest('hex'), outline: outline.digest() };
     key = Buffer.concat([last.key, Buffer.alloc(1)]);
     limit = bytes < PAGE_BYTES ? Math.min(limit * 2, MAX_PAGE_KEYS) : Math.ceil(limit / 2);
   }
 }
 
 /**
- * Whether the events that compaction has left of a revision are ours. Old releases drop its deletes, so a difference
- * proves nothing, and a match could hide a delete that we never saw. The number of keys would show that one.
+ * The digests of the events that compaction has left of a revision, if they are ours. Old releases drop its deletes, so a
+ * difference proves nothing, and a match could hide a delete that we never saw. The number of keys would show that one.
  */
-export async function survivorsMatch(connection: Connection, known: Position): Promise<boolean> {
-  if (known.liveKeys === undefined) return false;
-  if (known.liveKeys !== (await liveKeysAt(connection, known.revision))) return false;
+export async function matchingSurvivors(connection: Connection, known: Position): Promise<Digests | undefined> {
+  if (known.liveKeys === undefined) return undefined;
+  if (known.liveKeys !== (await liveKeysAt(connection, known.revision))) return undefined;
   // If nothing is left of the revision, nothing comes.
   const watch = new Watch(connection, BigInt(known.revision));
   try {
     const first = await watch.next(connection.settings.commandTimeout);
-    return typeof first !== 'string' && digestOf(recordsOf(first)) === known.revisionDigest;
+    if (typeof first === 'string') return undefined;
+    const digests = digestsOf(recordsOf(first));
+    return matches(known.revisionDigest, digests) ? digests : undefined;
   } finally {
     watch.close();
   }

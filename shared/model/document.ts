@@ -4,8 +4,10 @@ import { corrupt, LifeboatError } from '../core/errors.ts';
 export const FORMAT_VERSION = 1;
 /** Only what describes encrypted objects has this version, so that a release which cannot open them refuses by name. */
 export const ENCRYPTED_FORMAT = 2;
+/** The same, for what has an outline in place of a full digest. */
+export const OUTLINE_FORMAT = 3;
 
-export const formatVersion = z.literal([FORMAT_VERSION, ENCRYPTED_FORMAT]);
+export const formatVersion = z.literal([FORMAT_VERSION, ENCRYPTED_FORMAT, OUTLINE_FORMAT]);
 export const decimal = z.string().regex(/^\d{1,19}$/);
 export const digest = z.string().regex(/^[0-9a-f]{64}$/);
 export const time = z.iso.datetime();
@@ -27,10 +29,10 @@ function parseJson(bytes: Buffer, name: string): unknown {
 export function parseDocument<T>(schema: z.ZodType<T>, stored: unknown, name: string): T {
   const value = Buffer.isBuffer(stored) ? parseJson(stored, name) : stored;
   const version = (value as { formatVersion?: unknown } | null)?.formatVersion;
-  if (typeof version === 'number' && version > ENCRYPTED_FORMAT) {
+  if (typeof version === 'number' && version > OUTLINE_FORMAT) {
     throw new LifeboatError(
       'format-unsupported',
-      `${name} has formatVersion ${version}, and this release reads up to ${ENCRYPTED_FORMAT}.`,
+      `${name} has formatVersion ${version}, and this release reads up to ${OUTLINE_FORMAT}.`,
       'Upgrade etcd-lifeboat.',
     );
   }

@@ -1,7 +1,9 @@
 // The journal's objects. Their names say enough to plan a replay from a listing alone.
+
 import * as z from 'zod';
 import { sha256 } from '../core/bytes.ts';
-import { count, decimal, digest, formatVersion, time } from './document.ts';
+import { storedDigest } from './digests.ts';
+import { count, decimal, formatVersion, time } from './document.ts';
 import { idPrefix, newId, timeOfId } from './ids.ts';
 
 const SUFFIXES = { segment: 'seg.zst', checkpoint: 'checkpoint.json', gap: 'gap.json' } as const;
@@ -11,7 +13,7 @@ export type JournalKind = keyof typeof SUFFIXES;
 /** What an encrypted segment's name adds, for those who cannot open it. */
 export interface Sealed {
   recipientSet: string;
-  /** The digest of its last revision, from which the journal goes on. */
+  /** The outline of its last revision, from which the journal goes on. Format 2 has the full digest. */
   endDigest: string;
   /** See `storedHashOf`. */
   storedHash: string;
@@ -50,7 +52,7 @@ export function journalName(kind: JournalKind, at: number, timeline: string, fro
   return `${newId(at)}_${timeline}_${revisions}.${SUFFIXES[kind]}`;
 }
 
-const SEALED_ENDING = /_([0-9a-f]{16})_([0-9a-f]{64})_([0-9a-f]{16})\.seg\.(zst\.age|pack)$/;
+const SEALED_ENDING = /_([0-9a-f]{16})_([0-9a-f]{32}|[0-9a-f]{64})_([0-9a-f]{16})\.seg\.(zst\.age|pack)$/;
 const INDEX_ENDING = /_(\d{8}T\d{9}Z)\.index\.json\.zst$/;
 const PLAIN_ENDING = `.${SUFFIXES.segment}`;
 /** A roll-up's id ends in `r`, or `i` for an interim one, and its stored hash. A random ending is hexadecimal, and has neither. */
@@ -112,10 +114,10 @@ export const checkpointSchema = z.object({
   timeline: z.string(),
   clusterId: z.string(),
   revision: decimal,
-  revisionDigest: digest.nullable(),
+  revisionDigest: storedDigest.nullable(),
   /** These two let a later run prove this revision after etcd has compacted at it. */
   liveKeys: count.optional(),
-  liveKeysDigest: digest.optional(),
+  liveKeysDigest: storedDigest.optional(),
 });
 
 export const gapSchema = z.object({
@@ -135,8 +137,10 @@ export const segmentHeaderSchema = z.object({
   clusterId: z.string(),
   from: decimal,
   to: decimal,
-  /** The digest of revision `from - 1`, which ties this segment to what came before it. */
-  previousDigest: digest,
+  /** The digest of revision `from - 1`, which ties this segment to what came before it. The full one, if that was known. */
+  previousDigest: storedDigest,
+  /** Its outline, for a reader that starts from an encrypted snapshot's manifest. */
+  previousOutline: storedDigest.optional(),
   /** Each lease that a record mentions, with its granted TTL in seconds; null if it had ended, or is unknown. */
   leases: z.record(z.string().regex(/^-?\d{1,19}$/), z.int().positive().nullable()),
 });

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { storedDigest } from './digests.ts';
 import { count, decimal, digest, formatVersion, time } from './document.ts';
 import { ID_PATTERN } from './ids.ts';
 import { recipientsSchema } from './recipients.ts';
@@ -59,18 +60,19 @@ export const manifestSchema = z.object({
   /** The snapshot also holds every revision back to this one. */
   compactRevision: decimal.optional(),
   /** The digest of the events at `revision`, or null when compaction may have removed some. */
-  revisionDigest: digest.nullable(),
+  revisionDigest: storedDigest.nullable(),
   /** The digest of the live keys at `revision`, where its events cannot show that a cluster continues this snapshot. */
-  liveKeysDigest: digest.optional(),
+  liveKeysDigest: storedDigest.optional(),
   authRevision: decimal,
   authEnabled: z.boolean(),
   etcdVersion: z.string(),
   clusterId: z.string(),
   memberId: z.string(),
   size: count,
-  sha256: digest,
+  /** Of the plain snapshot. An encrypted one has none from format 3 on, since a small database can be guessed whole. */
+  sha256: digest.optional(),
   object: z.object({ key: z.string(), versionId: z.string().nullable(), size: count, sha256: digest }),
-  /** Only in format 2. The object is an age file for these recipients. */
+  /** From format 2 on. The object is an age file for these recipients. */
   encryption: z.object({ recipients: recipientsSchema }).optional(),
   liveKeys: count,
   /** The live keys that have no lease, and so never go away by themselves. */
@@ -80,9 +82,9 @@ export const manifestSchema = z.object({
   resets: z.array(resetSchema).optional(),
   /** How long the schedule allows before this backup is stale. */
   maxAgeSeconds: count.optional(),
-  /** Set on the backup that `revert` takes before it writes: what it was reverting to, and a digest of what was asked. */
-  beforeRevertTo: z.object({ snapshotId: id, revision: decimal, request: digest }).optional(),
-  imported: z.object({ source: z.string(), at: time }).optional(),
+  /** Set on the backup that `revert` takes before it writes: what it was reverting to, and a digest of what was asked, encrypted if the backup is. */
+  beforeRevertTo: z.object({ snapshotId: id, revision: decimal, request: z.string() }).optional(),
+  imported: z.object({ source: z.string(), at: time, stamp: digest.optional() }).optional(),
 });
 
 const FLAGS = ['pinned', 'held', 'corrupt'] as const;

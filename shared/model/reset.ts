@@ -1,4 +1,5 @@
 import { LifeboatError } from '../core/errors.ts';
+import { type Digests, differ, digestsIn } from './digests.ts';
 import type { Manifest, Reset } from './manifest.ts';
 
 export interface ResetRule {
@@ -18,19 +19,19 @@ export interface Position {
   liveKeysDigest?: string;
 }
 
-/** How the cluster's history contradicts a known point. `digestThere` is its digest at that point, if it has one. */
+/** How the cluster's history contradicts a known point. `digestsThere` are those of its events at that point, if it has them. */
 export function historyBreak(
   known: Position,
-  now: Omit<Position, 'revisionDigest'>,
-  digestThere: string | null,
+  now: Pick<Position, 'clusterId' | 'revision'> & { liveKeysDigests?: Digests },
+  digestsThere: Digests | null,
 ): string | undefined {
   if (known.clusterId !== now.clusterId) return `the cluster id changed from ${known.clusterId} to ${now.clusterId}`;
   if (BigInt(now.revision) < BigInt(known.revision)) {
     return `the revision fell from ${known.revision} to ${now.revision}`;
   }
-  const eventsDiffer = known.revisionDigest && digestThere && known.revisionDigest !== digestThere;
-  const keysThere = now.revision === known.revision ? now.liveKeysDigest : undefined;
-  const keysDiffer = known.liveKeysDigest && keysThere && known.liveKeysDigest !== keysThere;
+  const eventsDiffer = digestsThere && differ(digestsIn(known.revisionDigest), digestsThere);
+  const keysThere = now.revision === known.revision ? now.liveKeysDigests : undefined;
+  const keysDiffer = keysThere && differ(digestsIn(known.liveKeysDigest), keysThere);
   if (eventsDiffer || keysDiffer) {
     return `the history at revision ${known.revision} differs from the stored one`;
   }

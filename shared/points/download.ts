@@ -43,16 +43,23 @@ async function* unpack(source: Source, manifest: Manifest): AsyncGenerator<Buffe
   if (hash.digest('hex') !== manifest.object.sha256) throw corrupt("The object does not match the manifest's SHA-256.");
 }
 
-/** Passes the content through. It fails at its end unless etcd's checksum and the manifest's both hold. */
-async function* checked(content: AsyncIterable<Buffer>, manifest: Manifest): AsyncGenerator<Buffer> {
-  const hash = new SnapshotHash();
+/** Passes the content through. It fails at its end unless etcd's checksum and the manifest's, if it has one, both hold. */
+async function* checked(
+  content: AsyncIterable<Buffer>,
+  manifest: Manifest,
+  hash = new SnapshotHash(),
+): AsyncGenerator<Buffer> {
   yield* hash.check(content);
-  if (hash.finish() !== manifest.sha256) throw corrupt("The content does not match the manifest's SHA-256.");
+  const sha256 = hash.finish();
+  if (manifest.sha256 && sha256 !== manifest.sha256)
+    throw corrupt("The content does not match the manifest's SHA-256.");
 }
 
-/** Writes a stored snapshot to `file`, and checks the object's SHA-256, the snapshot's, and etcd's own. */
-export function download(source: Source, manifest: Manifest, file: FileHandle, durable = false): Promise<void> {
-  return naming(manifest, () => streamTo(file, checked(unpack(source, manifest), manifest), durable));
+/** Writes a stored snapshot to `file`, and checks the object's SHA-256, the snapshot's, and etcd's own. Returns the snapshot's. */
+export async function download(source: Source, manifest: Manifest, file: FileHandle, durable = false): Promise<string> {
+  const hash = new SnapshotHash();
+  await naming(manifest, () => streamTo(file, checked(unpack(source, manifest), manifest, hash), durable));
+  return hash.finish();
 }
 
 /** The same checks, but `use` starts once the object has passed, while the file is still being hashed. */

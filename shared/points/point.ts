@@ -141,8 +141,8 @@ export async function replayOnto(source: Source, point: Point, file: FileHandle,
 function writeReplayed(source: Source, point: Point, path: string, durable = false): Promise<SnapshotFile> {
   const { base, segments } = point;
   return withFile(path, 'w+', async (file) => {
-    await download(source, base, file, durable);
-    if (!segments.length) return { size: base.size, sha256: base.sha256 };
+    const sha256 = await download(source, base, file, durable);
+    if (!segments.length) return { size: base.size, sha256 };
     return replayOnto(source, point, file, durable);
   });
 }

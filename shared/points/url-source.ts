@@ -6,7 +6,8 @@ import { collect } from '../core/async.ts';
 import type { Context } from '../core/context.ts';
 import { LifeboatError } from '../core/errors.ts';
 import { isoTime } from '../core/units.ts';
-import { count, decimal, digest, parseDocument, time } from '../model/document.ts';
+import { storedDigest } from '../model/digests.ts';
+import { count, decimal, parseDocument, time } from '../model/document.ts';
 import { checkId } from '../model/ids.ts';
 import { type JournalEntry, parseJournalName } from '../model/journal-entries.ts';
 import { NOW } from '../model/locate.ts';
@@ -48,7 +49,7 @@ const replaySchema = z.object({
   base: listedSchema,
   revision: decimal,
   asOf: time.nullable(),
-  revisionDigest: digest.nullable(),
+  revisionDigest: storedDigest.nullable(),
   segments: z.array(entrySchema.extend({ url: z.url() })),
 });
 

@@ -1,9 +1,12 @@
 // Where a database stands in etcd's history. Each answer takes a few page reads.
+
 import { corrupt } from '../core/errors.ts';
 import { maxOf } from '../core/order.ts';
+import type { DigestKind, Digests } from '../model/digests.ts';
 import type { Bolt } from './bolt.ts';
+import { digestsOf } from './outline.ts';
 import type { Item } from './page.ts';
-import { digestOf, revisionKey, revisionOf } from './records.ts';
+import { revisionKey, revisionOf } from './records.ts';
 
 const UINT64_SIZE = 8;
 
@@ -28,8 +31,8 @@ export async function readExtent(bolt: Bolt): Promise<Extent> {
   return { revision: maxOf(1n, lastRecordRevision, compactRevision), lastRecordRevision, compactRevision };
 }
 
-/** The digest of a revision's events, or null when the database cannot vouch for all of them. */
-export async function digestAt(bolt: Bolt, extent: Extent, revision: bigint): Promise<string | null> {
+/** The digests of a revision's events, or null when the database cannot vouch for all of them. */
+export async function digestsAt(bolt: Bolt, extent: Extent, revision: bigint): Promise<Required<Digests> | null> {
   if (revision > extent.revision) return null;
   // Revision 1 is the empty store, and has no events for compaction to remove.
   if (revision > 1n && revision <= extent.compactRevision) return null;
@@ -39,7 +42,7 @@ export async function digestAt(bolt: Bolt, extent: Extent, revision: bigint): Pr
     records.push(...own);
     if (own.length < leaf.length) break;
   }
-  return digestOf(records);
+  return digestsOf(records);
 }
 
 /** Whether the first record after a revision is the empty one that a restore with a bump leaves. Compaction keeps that. */
@@ -51,14 +54,14 @@ export async function isBumpedAfter(bolt: Bolt, revision: bigint): Promise<boole
 }
 
 /** What a manifest records of its database. */
-export async function describeDatabase(bolt: Bolt, extent: Extent) {
+export async function describeDatabase(bolt: Bolt, extent: Extent, kind: DigestKind) {
   const storedAuthRevision = await bolt.get('auth', 'authRevision');
   const authRevision = storedAuthRevision?.length === UINT64_SIZE ? storedAuthRevision.readBigUInt64BE() : 0n;
   const authFlag = await bolt.get('auth', 'authEnabled');
   return {
     revision: String(extent.revision),
     compactRevision: String(extent.compactRevision),
-    revisionDigest: await digestAt(bolt, extent, extent.revision),
+    revisionDigest: (await digestsAt(bolt, extent, extent.revision))?.[kind] ?? null,
     authRevision: String(authRevision),
     authEnabled: authFlag?.[0] === 1,
   };

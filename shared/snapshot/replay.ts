@@ -1,12 +1,14 @@
 // Writes the journal's changes straight into a snapshot file. No etcd is needed, and the result equals etcd's own.
 
 import type { FileHandle } from 'node:fs/promises';
-import { corrupt } from '../core/errors.ts';
+import { corrupt, LifeboatError } from '../core/errors.ts';
+import { type Digests, differ, digestsIn, matches } from '../model/digests.ts';
 import type { Bolt } from './bolt.ts';
-import { digestAt, readExtent } from './extent.ts';
+import { digestsAt, readExtent } from './extent.ts';
 import { keyName } from './keyspace.ts';
+import { digestsOf } from './outline.ts';
 import { type Item, META_PAGES } from './page.ts';
-import { decodeKeyValue, decodeLease, digestOf, leaseRecord } from './records.ts';
+import { decodeKeyValue, decodeLease, leaseRecord } from './records.ts';
 import type { Segment } from './segment.ts';
 import { bucketItem, PageWriter, TreeBuilder } from './writer.ts';
 
@@ -15,37 +17,52 @@ export const FALLBACK_TTL = 60;
 
 export type NamedSegment = Segment & { name: string };
 
+function notContinued(name: string, revision: bigint, hasSameOutline: boolean): LifeboatError {
+  const message = `The journal segment ${name} does not continue the history at revision ${revision}.`;
+  if (!hasSameOutline) return corrupt(message);
+  return new LifeboatError(
+    'corrupt',
+    `${message} Only names or values differ, so the cluster was reset in a way that a writer with no identity cannot see.`,
+    `For the history before the reset, give --revision ${revision}. For the one after it, run \`lifeboat backup\`, or name a later snapshot.`,
+  );
+}
+
 /**
  * Yields each segment's revisions after `start` and up to `target`, once each, although segments may overlap.
  * A segment must have the same digest for the revision reached so far, which proves that it continues this history.
+ * `start.digest` is a manifest's, of either kind. `start.own` are those that the snapshot's file gives.
  */
-async function* splice(
+export async function* splice(
   segments: AsyncIterable<NamedSegment>,
-  start: { revision: bigint; digest: string | null },
+  start: { revision: bigint; digest: string | null; own?: Digests | null },
   target: bigint,
   endDigest?: string | null,
 ): AsyncGenerator<NamedSegment> {
-  let { revision, digest } = start;
+  let { revision } = start;
+  let digests = start.own ?? (start.digest === null ? null : digestsIn(start.digest));
   for await (const segment of segments) {
     const { name, header, revisions } = segment;
     // A pack brings all its segments, wanted or not.
     if (BigInt(header.to) < revision) continue;
     // How many of this segment's revisions we already have. It is negative when some are missing before the segment.
     const overlap = Number(revision - BigInt(header.from)) + 1;
-    const joint = overlap === 0 ? header.previousDigest : digestOf(revisions[overlap - 1]?.records ?? []);
-    if (overlap < 0 || joint !== digest)
-      throw corrupt(`The journal segment ${name} does not continue the history at revision ${revision}.`);
+    const joint =
+      overlap === 0
+        ? { ...digestsIn(header.previousOutline), ...digestsIn(header.previousDigest) }
+        : digestsOf(revisions[overlap - 1]?.records ?? []);
+    if (overlap < 0 || !digests) throw notContinued(name, revision, false);
+    if (differ(joint, digests)) throw notContinued(name, revision, matches(joint.outline, digests));
     const fresh = revisions.slice(overlap).filter((each) => each.revision <= target);
     const last = fresh.at(-1);
     if (last) {
       revision = last.revision;
-      digest = digestOf(last.records);
+      digests = digestsOf(last.records);
     }
     yield { ...segment, revisions: fresh };
     if (revision === target) break;
   }
   if (revision !== target) throw corrupt(`The journal ends at revision ${revision}, before ${target}.`);
-  if (endDigest && endDigest !== digest)
+  if (endDigest && (!digests || differ(digestsIn(endDigest), digests)))
     throw corrupt(`The journal's revision ${target} is not the one that its checkpoint saw.`);
 }
 
@@ -67,8 +84,8 @@ async function append(
 ) {
   const { pageSize, pageCount, txid } = bolt.meta;
   const extent = await readExtent(bolt);
-  const ownDigest = await digestAt(bolt, extent, extent.revision);
-  const start = { revision: extent.revision, digest: ownDigest ?? baseDigest };
+  const own = await digestsAt(bolt, extent, extent.revision);
+  const start = { revision: extent.revision, digest: baseDigest, own };
   const leases = new Map<bigint, Item>();
   for (const item of await bolt.items('lease')) leases.set(decodeLease(item.value).id, item);
   const pages = new PageWriter(file, pageSize, pageCount, durable);

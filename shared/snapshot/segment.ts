@@ -36,6 +36,16 @@ export const recordedSize = (records: Item[]) =>
 
 const checksum = (bytes: Buffer) => createHash('sha256').update(bytes).digest();
 
+function* recordsIn(bytes: Buffer, start: number, end: number): Generator<Item> {
+  for (let at = start; at < end; ) {
+    const keyEnd = at + RECORD_HEADER + bytes.readUInt8(at);
+    const valueEnd = keyEnd + bytes.readUInt32BE(at + 1);
+    if (valueEnd > end) throw corrupt('A record runs past its end.');
+    yield { key: bytes.subarray(at + RECORD_HEADER, keyEnd), value: bytes.subarray(keyEnd, valueEnd) };
+    at = valueEnd;
+  }
+}
+
 /** A segment's records, copied into one buffer as they come. As objects they would take many times the memory. */
 export class SegmentBody {
   size = 0;
@@ -49,9 +59,9 @@ export class SegmentBody {
     this.size = at + value.copy(this.#bytes, at);
   }
 
-  /** The same as `digestOf` gives for the records from this offset on, which it hashes in this very layout. */
-  digestFrom(offset: number): string {
-    return checksum(this.#bytes.subarray(offset, this.size)).toString('hex');
+  /** The records from this offset on. They are valid until the body changes. */
+  recordsFrom(offset: number): Iterable<Item> {
+    return recordsIn(this.#bytes, offset, this.size);
   }
 
   /** Returns the whole segment, and is empty afterwards. */
@@ -92,17 +102,14 @@ export function decodeSegment(bytes: Buffer): Segment {
   const end = bytes.length - CHECKSUM;
   if (end < PREAMBLE || !bytes.subarray(0, MAGIC.length).equals(MAGIC)) throw corrupt('It is not a journal segment.');
   if (!checksum(bytes.subarray(0, end)).equals(bytes.subarray(end))) throw corrupt('It does not match its checksum.');
-  let at = PREAMBLE + bytes.readUInt32BE(MAGIC.length);
+  const at = PREAMBLE + bytes.readUInt32BE(MAGIC.length);
   if (at > end) throw corrupt('Its header runs past its end.');
   const header = parseDocument(segmentHeaderSchema, bytes.subarray(PREAMBLE, at), 'Its header');
 
   const revisions: Recorded[] = [];
   let current: Recorded = { revision: BigInt(header.from) - 1n, records: [] };
-  while (at < end) {
-    const keyEnd = at + RECORD_HEADER + bytes.readUInt8(at);
-    const valueEnd = keyEnd + bytes.readUInt32BE(at + 1);
-    if (valueEnd > end) throw corrupt('A record runs past its end.');
-    const key = bytes.subarray(at + RECORD_HEADER, keyEnd);
+  for (const record of recordsIn(bytes, at, end)) {
+    const { key } = record;
     const revision = revisionOf(key);
     if (revision === current.revision + 1n) {
       current = { revision, records: [] };
@@ -112,8 +119,7 @@ export function decodeSegment(bytes: Buffer): Segment {
     if (!inCurrentRevision || subRevisionOf(key) !== current.records.length) {
       throw corrupt('Its records are out of order.');
     }
-    current.records.push({ key, value: bytes.subarray(keyEnd, valueEnd) });
-    at = valueEnd;
+    current.records.push(record);
   }
   if (!revisions.length || current.revision !== BigInt(header.to)) throw corrupt('It ends before its last revision.');
   return { header, revisions };

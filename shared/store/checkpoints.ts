@@ -4,7 +4,7 @@ import type { JournalFolder } from '../archive/journal-folder.ts';
 import { compressFrame, decompressFrame } from '../archive/zstd.ts';
 import { corrupt, hasCode } from '../core/errors.ts';
 import { MiB } from '../core/units.ts';
-import { FORMAT_VERSION, formatVersion, parseDocument } from '../model/document.ts';
+import { FORMAT_VERSION, formatVersion, OUTLINE_FORMAT, parseDocument } from '../model/document.ts';
 import {
   type Checkpoint,
   checkpointSchema,
@@ -24,7 +24,9 @@ export type ReadCheckpoint = JournalEntry & { checkpoint: Checkpoint };
 
 export function encodeIndex(entries: ReadCheckpoint[]): Promise<Buffer> {
   const checkpoints = entries.map(({ name, checkpoint }) => ({ name, ...checkpoint }));
-  return compressFrame(Buffer.from(JSON.stringify({ formatVersion: FORMAT_VERSION, checkpoints })));
+  // A release that cannot read one of them must refuse the index, and not take it for damaged.
+  const version = checkpoints.some((each) => each.formatVersion === OUTLINE_FORMAT) ? OUTLINE_FORMAT : FORMAT_VERSION;
+  return compressFrame(Buffer.from(JSON.stringify({ formatVersion: version, checkpoints })));
 }
 
 /** Its checkpoints, oldest first. The index's name must agree with them, since readers choose by that. */

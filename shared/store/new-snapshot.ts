@@ -18,9 +18,9 @@ import type { Store } from './store.ts';
 interface StoredObject {
   id: string;
   createdAt: string;
-  /** Of the plain snapshot, as is `sha256`. */
+  /** Of the plain snapshot, as is `sha256`, which an encrypted one must not show. */
   size: number;
-  sha256: string;
+  sha256?: string;
   object: { key: string; size: number; sha256: string };
   encryption: Manifest['encryption'];
   open: NewSnapshot['open'];
@@ -55,7 +55,15 @@ export async function storeObject(
   try {
     const encoded = encode(chunks, (plain) => hash.check(metered(plain, progress)));
     const object = { key, ...(await archive.objects.upload(key, releasing(encoded))) };
-    return { ...name, createdAt: isoTime(createdAt), size: hash.size, sha256: hash.finish(), object, open };
+    const sha256 = hash.finish();
+    return {
+      ...name,
+      createdAt: isoTime(createdAt),
+      size: hash.size,
+      ...(!codec.encrypts && { sha256 }),
+      object,
+      open,
+    };
   } finally {
     progress.done();
   }
@@ -74,7 +82,7 @@ export async function inspectObject({ archive, cluster }: Store, { open, ...stor
     formatVersion: archive.codec.formatVersion,
     cluster,
     ...stored,
-    ...(await describeDatabase(bolt, extent)),
+    ...(await describeDatabase(bolt, extent, archive.codec.digestKind)),
     object: { ...object, versionId },
   } as const;
   return { facts, bolt, extent };

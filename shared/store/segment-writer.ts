@@ -5,15 +5,23 @@ import { inParallel } from '../core/async.ts';
 import { release } from '../core/memory.ts';
 import { isoTime } from '../core/units.ts';
 import type { Revision } from '../model/changes.ts';
-import { FORMAT_VERSION } from '../model/document.ts';
+import { CARRIED_OVER, type DigestKind, type Digests, digestsIn, toStored } from '../model/digests.ts';
+import { FORMAT_VERSION, OUTLINE_FORMAT } from '../model/document.ts';
 import { type Checkpoint, journalName } from '../model/journal-entries.ts';
 import type { Position } from '../model/reset.ts';
+import { digestsOf } from '../snapshot/outline.ts';
 import type { Item } from '../snapshot/page.ts';
 import { toRecords } from '../snapshot/records.ts';
 import { MAX_SEGMENT_SIZE, SEGMENT_TARGET, SegmentBody } from '../snapshot/segment.ts';
 
 /** Where a journal ends. */
-export type Head = Position & { timeline: string };
+export interface Head extends Position {
+  timeline: string;
+  /** What this run has seen of the revision, beyond the one digest that is stored. */
+  seen?: Digests;
+}
+
+export const digestsOfHead = ({ revisionDigest, seen }: Head): Digests => ({ ...digestsIn(revisionDigest), ...seen });
 
 /** This leaves room for the revisions before it, and for the header. */
 const MAX_REVISION_SIZE = MAX_SEGMENT_SIZE - 2 * SEGMENT_TARGET;
@@ -46,6 +54,10 @@ export class SegmentWriter {
     this.head = head;
     this.revision = BigInt(head.revision);
     this.#ttlOf = ttlOf;
+  }
+
+  get digestKind(): DigestKind {
+    return this.#folder.digestKind;
   }
 
   get isFull(): boolean {
@@ -88,21 +100,24 @@ export class SegmentWriter {
     if (!revisionDigest) throw new Error('A segment cannot follow a revision that has no digest.');
     const from = BigInt(this.head.revision) + 1n;
     const leases = Object.fromEntries(await inParallel(this.#leases, async (id) => [id, await this.#ttlOf(id)]));
+    const previous = digestsOfHead(this.head);
     const header = {
-      formatVersion: FORMAT_VERSION,
+      formatVersion: this.digestKind === 'full' && previous.full ? FORMAT_VERSION : OUTLINE_FORMAT,
       timeline,
       clusterId,
       from: String(from),
       to: String(this.revision),
-      previousDigest: revisionDigest,
+      previousDigest: previous.full ?? revisionDigest,
+      previousOutline: this.digestKind === 'outline' ? previous.outline : undefined,
       leases,
     } as const;
-    const endDigest = this.#body.digestFrom(this.#lastRevisionAt);
+    const seen = digestsOf(this.#body.recordsFrom(this.#lastRevisionAt));
+    const endDigest = seen[this.digestKind];
     const plain = this.#body.finish(header);
     const name = journalName('segment', this.#clock(time), timeline, from, this.revision);
     await this.#folder.putSegment(name, plain, endDigest);
     release(plain);
-    this.head = { timeline, clusterId, revision: header.to, revisionDigest: endDigest };
+    this.head = { timeline, clusterId, revision: header.to, revisionDigest: endDigest, seen };
     this.#leases.clear();
     this.segments++;
   }
@@ -110,15 +125,18 @@ export class SegmentWriter {
   /** Records that the cluster was at the stored head at `time`. */
   async checkpoint(localTime: number): Promise<void> {
     const time = this.#clock(localTime);
-    const { timeline, clusterId, revision, revisionDigest, liveKeys, liveKeysDigest } = this.head;
+    const { timeline, clusterId, revision, liveKeys, liveKeysDigest } = this.head;
+    // The head may be from a writer of the other kind, whose digests must not be copied.
+    const revisionDigest = this.head.revisionDigest && toStored(digestsOfHead(this.head), this.digestKind);
     const checkpoint: Omit<Checkpoint, 'formatVersion'> = {
+      ...(revisionDigest === CARRIED_OVER && { formatVersion: OUTLINE_FORMAT }),
       time: isoTime(time),
       timeline,
       clusterId,
       revision,
       revisionDigest,
       liveKeys,
-      liveKeysDigest,
+      liveKeysDigest: digestsIn(liveKeysDigest)[this.digestKind],
     };
     await this.#folder.putDocument(journalName('checkpoint', time, timeline, BigInt(revision)), checkpoint);
   }

@@ -105,9 +105,9 @@ test('a later format is refused by name, and unknown fields are ignored', async 
   const Key = `default/snapshots/${manifest.id}.json`;
   await s3.putObject({ Bucket: name, Key, Body: JSON.stringify({ ...manifest, later: true }) });
   expect(await cli.json('show', '--no-table')).toEqual(manifest);
-  await s3.putObject({ Bucket: name, Key, Body: JSON.stringify({ formatVersion: 3 }) });
+  await s3.putObject({ Bucket: name, Key, Body: JSON.stringify({ formatVersion: 4 }) });
   expect(await cli.error('show', '--no-table')).toMatchObject({
     code: 'format-unsupported',
-    message: expect.stringContaining('formatVersion 3'),
+    message: expect.stringContaining('formatVersion 4'),
   });
 });

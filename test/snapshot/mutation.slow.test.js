@@ -85,7 +85,7 @@ async function survives(original, read, rounds = ROUNDS) {
 
 async function readDatabase(bytes) {
   const bolt = await Bolt.open(sourceOf(bytes));
-  await describeDatabase(bolt, await readExtent(bolt));
+  await describeDatabase(bolt, await readExtent(bolt), 'full');
   await checkStructure(bolt);
   await hashes(bolt);
 }

@@ -33,13 +33,16 @@ describe('an encrypted store', () => {
     state = await stateOf(cluster.client());
   });
 
-  test("is format 2, and stock age and zstd give etcd's file", async () => {
+  test("is format 3, and stock age and zstd give etcd's file", async () => {
     const recipients = [key.recipient, spare.recipient].sort();
-    expect(manifest).toMatchObject({ formatVersion: 2, encryption: { recipients } });
+    expect(manifest).toMatchObject({ formatVersion: 3, encryption: { recipients } });
     const object = scratch('object');
     writeFileSync(object, await world.read(`default/snapshots/${manifest.id}.db.zst.age`));
     const pipeline = `"${program('age')}" -d -i "$0" "$1" | "${program('zstd')}" -d`;
-    expect(sha256((await run('sh', ['-c', pipeline, spare.file, object])).bytes)).toBe(manifest.sha256);
+    expect(sha256((await run('sh', ['-c', pipeline, spare.file, object])).bytes)).toBe(
+      sha256(readFileSync(await world.fetch(manifest.id, ...key.open))),
+    );
+    expect(manifest).not.toHaveProperty('sha256');
   });
 
   test('restores exactly with either identity, from the bucket, the endpoint, or a file', async () => {

@@ -30,7 +30,7 @@ test.runIf(hasRelease)('the first release refuses encrypted backups by name, and
   ]) {
     const { code, stderr } = await old(...args);
     expect(code, args.join(' ')).not.toBe(0);
-    expect(stderr).toContain('formatVersion 2');
+    expect(stderr).toContain('formatVersion 3');
   }
   expect((await old('prune', '--apply', '--keep-last', 1, ...ONLY_NEWEST, '--keep-journal', '1s')).code).toBe(0);
   expect(await keys('default/')).toEqual(stored);

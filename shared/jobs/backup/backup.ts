@@ -7,7 +7,7 @@ import { type Member, withSurvey } from '../../etcd/survey.ts';
 import type { Manifest, QuorumReport } from '../../model/manifest.ts';
 import type { ResetRule } from '../../model/reset.ts';
 import type { Run } from '../../model/run.ts';
-import { digestAt, isBumpedAfter } from '../../snapshot/extent.ts';
+import { digestsAt, isBumpedAfter } from '../../snapshot/extent.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import { refusePlainAfter } from '../../store/new-snapshot.ts';
 import type { Store } from '../../store/store.ts';
@@ -79,11 +79,19 @@ async function takeBackup(store: Store, run: Run, options: BackupOptions): Promi
     if (liveKeys === 0)
       store.report.warn('The keyspace is empty. If the cluster was wiped, restore it from an earlier snapshot.');
 
-    const tie = await tieToJournal(member.connection, facts, past.positions.at(-1), options.afterGap);
+    const { codec } = store.archive;
+    const { liveKeysDigests, ...tie } = await tieToJournal(
+      member.connection,
+      facts,
+      codec.digestKind,
+      past.positions.at(-1),
+      options.afterGap,
+    );
     const counted = { ...facts, ...tie, liveKeys, unleasedKeys };
     const present = {
       ...counted,
-      digestAt: (revision: bigint) => digestAt(bolt, extent, revision),
+      liveKeysDigests,
+      digestsAt: (revision: bigint) => digestsAt(bolt, extent, revision),
       isBumpedAfter: (revision: bigint) => isBumpedAfter(bolt, revision),
     };
     const { released, ...place } = await placeInHistory(store, past, present, options.resetRule);
@@ -92,7 +100,7 @@ async function takeBackup(store: Store, run: Run, options: BackupOptions): Promi
     const beforeRevertTo = aim && {
       snapshotId: aim.snapshotId ?? facts.id,
       revision: aim.revision ?? facts.revision,
-      request: aim.request,
+      request: codec.encrypts ? await codec.sealText(aim.request) : aim.request,
     };
     const manifest = await store.commit({ ...counted, ...place, grade: 'good', maxAgeSeconds, beforeRevertTo });
     await releaseHolds(store, released);

@@ -2,6 +2,7 @@
 
 import { collect } from '../../core/async.ts';
 import { maxOf } from '../../core/order.ts';
+import { type Digests, matches } from '../../model/digests.ts';
 import type { Manifest, Reset } from '../../model/manifest.ts';
 import { type Entry, markState } from '../../model/marks.ts';
 import { historyBreak, keysLost, type Position, type ResetRule, undoneDeletes, withReset } from '../../model/reset.ts';
@@ -59,7 +60,8 @@ export async function readPast(store: Store): Promise<Past> {
 
 interface Present extends Pick<Manifest, 'id' | 'createdAt' | 'clusterId' | 'revision' | 'liveKeys' | 'unleasedKeys'> {
   compactRevision: string;
-  digestAt(revision: bigint): Promise<string | null>;
+  liveKeysDigests?: Digests;
+  digestsAt(revision: bigint): Promise<Digests | null>;
   isBumpedAfter(revision: bigint): Promise<boolean>;
 }
 
@@ -76,7 +78,7 @@ const timelineName = (id: string) => id.toLowerCase().replace(/t\d+z/, '');
 async function findBreak(past: Past, present: Present): Promise<string | undefined> {
   if (past.provedBreak) return past.provedBreak;
   for (const known of past.positions) {
-    const reason = historyBreak(known, present, await present.digestAt(BigInt(known.revision)));
+    const reason = historyBreak(known, present, await present.digestsAt(BigInt(known.revision)));
     if (reason) return reason;
   }
   // A bump hides a restore from the checks above: the id can stay, the revision rises, and the history is compacted.
@@ -97,8 +99,8 @@ async function findFork(store: Store, past: Past, present: Present): Promise<For
   // A restore without a bump shares the history up to the snapshot that it came from.
   const earlier = own.filter(({ revision }) => BigInt(revision) <= BigInt(present.revision));
   for (const { revision, revisionDigest, timeline } of earlier.slice(0, MAX_ANCESTORS_TRIED)) {
-    const digest = await present.digestAt(BigInt(revision));
-    if (digest && digest === revisionDigest) {
+    const digests = await present.digestsAt(BigInt(revision));
+    if (digests && matches(revisionDigest, digests)) {
       return { timelineFrom: String(BigInt(revision) + 1n), timelineParent: timeline };
     }
   }

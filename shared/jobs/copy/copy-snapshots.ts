@@ -28,7 +28,8 @@ export async function planSnapshots(from: Side, to: Side, record: CopyRecord): P
   const theirMarks = await inParallel(from.manifests, ({ id }) => marksIn(to, id));
   for (const [index, manifest] of from.manifests.entries()) {
     const there = to.holdings.get(manifest.id);
-    const isWhole = there?.manifest?.sha256 === manifest.sha256 && there.object?.size === manifest.object.size;
+    const isWhole =
+      there?.manifest?.object.sha256 === manifest.object.sha256 && there.object?.size === manifest.object.size;
     if (record.hasPrunedSnapshot(manifest.id, theirMarks[index] ?? [])) plan.pruned.push(manifest.id);
     else if (isWhole) plan.present.push(manifest);
     else plan.missing.push(manifest);

@@ -1,7 +1,8 @@
 import { corrupt } from '../../core/errors.ts';
 import { type Delta, openDelta, revisionsOf } from '../../import/gardener.ts';
 import type { Revision } from '../../model/changes.ts';
-import { digestOf, toRecords } from '../../snapshot/records.ts';
+import { digestsOf } from '../../snapshot/outline.ts';
+import { toRecords } from '../../snapshot/records.ts';
 import { type Head, SegmentWriter } from '../../store/segment-writer.ts';
 import type { Store } from '../../store/store.ts';
 
@@ -23,8 +24,8 @@ async function surveyDelta(delta: Delta, head: Head, signal: AbortSignal): Promi
     last = received;
   }
   if (!last) return { end: head, time };
-  const revisionDigest = digestOf(toRecords(last.changes));
-  return { end: { ...head, revision: String(last.revision), revisionDigest }, time };
+  const seen = digestsOf(toRecords(last.changes));
+  return { end: { ...head, revision: String(last.revision), revisionDigest: seen.full, seen }, time };
 }
 
 /**

@@ -1,4 +1,5 @@
 // What one import knows as it goes through the files.
+
 import { dirname } from 'node:path';
 import { refuseFuture } from '../../archive/archive.ts';
 import { collect } from '../../core/async.ts';
@@ -16,10 +17,11 @@ import type { Store } from '../../store/store.ts';
 import { dateWarning, landmarksOf, notAhead } from './import-dates.ts';
 import { importDelta } from './import-delta.ts';
 import { type ImportOptions, importAgain, importSnapshot } from './import-snapshot.ts';
+import { StoredCopies, stampOf } from './stored-copy.ts';
 
 export class ImportRun {
-  /** The store's snapshots by their SHA-256: importing twice adds nothing. */
-  readonly stored = new Map<string, Listed>();
+  /** Importing twice adds nothing. */
+  readonly stored: StoredCopies;
   /** Those that the source holds, by their id. */
   readonly imported = new Map<string, Listed>();
   readonly #store: Store;
@@ -35,13 +37,14 @@ export class ImportRun {
 
   private constructor(store: Store, options: ImportOptions) {
     this.#store = store;
+    this.stored = new StoredCopies(store);
     this.#options = options;
   }
 
   static async start(store: Store, options: ImportOptions): Promise<ImportRun> {
     const run = new ImportRun(store, options);
     const entries = await collect(store.entries());
-    for (const entry of usableFor('copy', entries)) run.stored.set(entry.manifest.sha256, toListed(entry));
+    for (const entry of usableFor('copy', entries)) run.stored.add(toListed(entry));
     for await (const { kind, timeline, to } of store.journal.oldestFirst()) {
       if (kind === 'checkpoint') run.#journaled.set(timeline, to);
     }
@@ -59,10 +62,10 @@ export class ImportRun {
 
   /** Dates the files that wait, and returns the names of those to take again. Of equal copies, that is one. */
   settleWaiting(): Set<string> {
-    const landmarks = landmarksOf(this.stored.values());
+    const landmarks = landmarksOf(this.stored.all);
     this.#settled = new Map();
     for (const file of inSettlingOrder(this.#waiting)) {
-      const original = this.#settled.get(file.sha256)?.name ?? this.stored.get(file.sha256)?.id;
+      const original = this.#settled.get(file.sha256)?.name ?? this.stored.withHash(file.sha256)?.id;
       if (original) {
         this.#store.report.info(`${file.name} is the same snapshot as ${original}.`);
         continue;
@@ -93,10 +96,11 @@ export class ImportRun {
     refuseFuture(name, isoTime(date.time), Date.now(), 'Put the right date in its name, or import it later.');
     const unpacked = await unpackSnapshot(file, path, Boolean(this.#options.skipHashCheck), store.signal);
     const { sha256, revision } = unpacked;
-    const existing = this.stored.get(sha256);
+    const stamp = await stampOf(file, unpacked, path, store.signal);
+    const existing = await this.stored.find(unpacked, stamp);
     if (existing) {
       store.report.info(`${name} is already stored, as ${existing.id}.`);
-      this.#record(name, await importAgain(store, existing, this.#options));
+      this.#record(name, sha256, await importAgain(store, existing, this.#options));
       return 'done';
     }
 
@@ -106,11 +110,11 @@ export class ImportRun {
       this.#waiting.push({ name, date, revision, sha256 });
       return 'waiting';
     }
-    const landmarks = isGardeners ? [] : landmarksOf(this.stored.values());
+    const landmarks = isGardeners ? [] : landmarksOf(this.stored.all);
     const settled = this.#settled?.get(sha256) ?? settle({ name, date, revision }, landmarks);
     const head = isGardeners ? this.#heads.get(dirname(name)) : undefined;
-    const arrival = { ...unpacked, name, path, time: settled.time };
-    this.#record(name, await importSnapshot(store, arrival, head, this.#options));
+    const arrival = { ...unpacked, name, path, stamp, time: settled.time };
+    this.#record(name, sha256, await importSnapshot(store, arrival, head, this.#options));
 
     const warning = dateWarning(settled, date);
     if (warning) store.report.warn(warning);
@@ -122,8 +126,8 @@ export class ImportRun {
     return 'done';
   }
 
-  #record(name: string, snapshot: Listed): void {
-    this.stored.set(snapshot.sha256, snapshot);
+  #record(name: string, sha256: string, snapshot: Listed): void {
+    this.stored.add(snapshot, sha256);
     this.imported.set(snapshot.id, snapshot);
     // Deltas are never added to a timeline of our own.
     if (gardenerName(name)) this.#heads.set(dirname(name), snapshot.imported ? snapshot : undefined);

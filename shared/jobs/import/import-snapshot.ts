@@ -1,14 +1,17 @@
 import { createReadStream } from 'node:fs';
+import { sha256 } from '../../core/bytes.ts';
 import { releasing } from '../../core/memory.ts';
 import { isoTime, MiB } from '../../core/units.ts';
 import type { Unpacked } from '../../import/unpack.ts';
+import { differ, OUTLINE_LENGTH, toStored } from '../../model/digests.ts';
 import type { Listed, Manifest } from '../../model/manifest.ts';
 import { toListed } from '../../model/marks.ts';
 import { checkStructure } from '../../snapshot/check.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
+import { digestsAt } from '../../snapshot/extent.ts';
 import { readKeyspace } from '../../snapshot/keyspace.ts';
 import { inspectObject, storeObject } from '../../store/new-snapshot.ts';
-import type { Head } from '../../store/segment-writer.ts';
+import { digestsOfHead, type Head } from '../../store/segment-writer.ts';
 import type { Store } from '../../store/store.ts';
 
 export interface ImportOptions {
@@ -21,6 +24,7 @@ export interface Arrival extends Unpacked {
   name: string;
   time: number;
   path: string;
+  stamp: string;
 }
 
 /** For a file whose content is in the store already. */
@@ -49,24 +53,25 @@ export async function importSnapshot(
       etcdVersion: (await bolt.get('cluster', 'clusterVersion'))?.toString() ?? 'unknown',
     };
   });
-  const { facts } = await inspectObject(
+  const { facts, bolt, extent } = await inspectObject(
     store,
     await storeObject(store, time, file.size, releasing(createReadStream(path, { highWaterMark: MiB }))),
   );
-  const continued =
-    head?.revision === facts.revision && (facts.revisionDigest ?? head.revisionDigest) === head.revisionDigest
-      ? head
-      : undefined;
+  const own = (await digestsAt(bolt, extent, extent.revision)) ?? {};
+  const continued = head?.revision === facts.revision && !differ(own, digestsOfHead(head)) ? head : undefined;
+  const inherited = continued && toStored(digestsOfHead(continued), store.archive.codec.digestKind);
+  // An encrypted snapshot must not show the hash of its content. That of its id is as much its own.
+  const token = facts.sha256 ?? sha256(facts.id).slice(0, OUTLINE_LENGTH);
   const manifest: Manifest = {
     ...facts,
     ...content,
     grade: 'good',
     clusterId: '',
     memberId: '',
-    imported: { source: name, at: isoTime() },
-    timeline: continued?.timeline ?? `import-${file.sha256.slice(0, 8)}`,
+    imported: { source: name, at: isoTime(), stamp: facts.encryption && file.stamp },
+    timeline: continued?.timeline ?? `import-${token.slice(0, 8)}`,
     // gardener compacts a snapshot at its own revision. Its deltas are then tied to this very file.
-    revisionDigest: facts.revisionDigest ?? continued?.revisionDigest ?? file.sha256,
+    revisionDigest: facts.revisionDigest ?? inherited ?? token,
   };
   // Pinned before it exists, so that no prune can come between.
   const marks = options.pin ? await store.mark(manifest.id, 'pin', () => true, 'imported') : [];

@@ -102,7 +102,7 @@ export const importBackups = (outer: Store, source: string, options: ImportOptio
     const failures = await importAll(store, run, found);
     const { imported, stored } = run;
 
-    const doubt = latestWarning([...stored.values()]);
+    const doubt = latestWarning(stored.all);
     if (doubt) store.report.warn(doubt);
 
     const [failure] = failures;

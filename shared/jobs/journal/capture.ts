@@ -1,11 +1,13 @@
 // One session on one member: prove that its history continues ours, then store what is new.
+
 import { sleep } from '../../core/async.ts';
 import { MiB } from '../../core/units.ts';
 import type { Connection } from '../../etcd/connection.ts';
 import { linearizableRead } from '../../etcd/probe.ts';
-import { liveKeysAt, liveKeysDigestAt } from '../../etcd/same-history.ts';
+import { liveKeysAt, liveKeysDigestsAt } from '../../etcd/same-history.ts';
 import type { Member } from '../../etcd/survey.ts';
 import { isCompacted } from '../../etcd/watch.ts';
+import { digestsIn } from '../../model/digests.ts';
 import { historyBreak } from '../../model/reset.ts';
 import type { Head, SegmentWriter } from '../../store/segment-writer.ts';
 import type { Attempts } from './attempts.ts';
@@ -60,19 +62,23 @@ function checkBacklog({ writer, maxBacklog }: Session, now: Reading): Break | un
 }
 
 /** Adds to the head what a later session needs to prove it, should etcd compact at that very revision. */
-async function prepareForCompaction(connection: Connection, head: Head, readsKeys: boolean): Promise<Head> {
+async function prepareForCompaction(
+  connection: Connection,
+  { head, digestKind }: SegmentWriter,
+  readsKeys: boolean,
+): Promise<Head> {
   const liveKeys = head.liveKeys ?? (await liveKeysAt(connection, head.revision));
   if (head.liveKeysDigest || !readsKeys) return { ...head, liveKeys };
-  return { ...head, liveKeys, liveKeysDigest: await liveKeysDigestAt(connection, head.revision) };
+  return { ...head, liveKeys, liveKeysDigest: (await liveKeysDigestsAt(connection, head.revision))?.[digestKind] };
 }
 
 /**
  * Whether checkpoints may be written without a proof, for as long as the revision stands still. That is so when there
  * is no proof to be had, or when it would mean reading a large database every minute. No segment is stored without one.
  */
-async function mayPutOffProof(member: Member, head: Head): Promise<boolean> {
+async function mayPutOffProof(member: Member, { head, digestKind }: SegmentWriter): Promise<boolean> {
   if (!head.revisionDigest) return true;
-  if (!head.liveKeysDigest || isSmall(member)) return false;
+  if (!digestsIn(head.liveKeysDigest)[digestKind] || isSmall(member)) return false;
   if (!(await isCompacted(member.connection, BigInt(head.revision)))) return false;
   return head.liveKeys === (await liveKeysAt(member.connection, head.revision));
 }
@@ -82,6 +88,9 @@ async function joinAndStore(session: Session, first: Reading): Promise<Break | u
   const startRevision = writer.revision;
   const joint = await join(member.connection, writer.head);
   if ('reason' in joint) return joint;
+  // The next segment names the member's full digest inside the encryption, where a replay holds it to the stored one.
+  const liveKeysDigest = (joint.liveKeys ?? digestsIn(writer.head.liveKeysDigest))[writer.digestKind];
+  writer.head = { ...writer.head, seen: joint.events, liveKeysDigest };
   const intake: Intake = { connection: member.connection, writer, joint };
   const maxBytes = Math.max(MAX_RESPONSE, session.maxBacklog * BACKLOG_BYTES_PER_REVISION);
   let lastRevision = startRevision;
@@ -97,7 +106,7 @@ async function joinAndStore(session: Session, first: Reading): Promise<Break | u
         // Compaction may leave nothing of a delete. Only the keys can then show that the history is ours.
         const isWorthReading = isSmall(member) || now.revision === startRevision;
         const readsKeys = Boolean(joint.endsInDelete) && isWorthReading;
-        writer.head = await prepareForCompaction(member.connection, writer.head, readsKeys);
+        writer.head = await prepareForCompaction(member.connection, writer, readsKeys);
       }
       await writer.checkpoint(now.time);
       await attempts.succeeded(writer.head.revision);
@@ -118,7 +127,7 @@ export async function capture(session: Session): Promise<Break | undefined> {
   const difference = historyBreak(writer.head, { clusterId: now.clusterId, revision: String(now.revision) }, null);
   if (difference) return { reason: difference, reset: true };
 
-  if (now.revision === writer.revision && (await mayPutOffProof(member, writer.head))) {
+  if (now.revision === writer.revision && (await mayPutOffProof(member, writer))) {
     while (now.revision === writer.revision) {
       await writer.checkpoint(now.time);
       if (isLastReading(session, now)) return undefined;

@@ -100,7 +100,7 @@ async function supplyScripts(
   // The bucket holds only the base, and only in one form, so any other file travels with the scripts.
   const stored = base.encryption?.recipients ?? [];
   const suitsReaders = recipients ? recipients.some((each) => stored.includes(each)) : !base.encryption;
-  const isInBucket = saved.sha256 === base.sha256 && suitsReaders;
+  const isInBucket = saved.revision === base.revision && !saved.compact && suitsReaders;
   // A folder gives no links.
   if (!isInBucket || saved.store?.folder)
     return { link: '', packed: await packSnapshot(snapshot, options.script), recipients };

@@ -1,8 +1,10 @@
 // The state that an undo goes back to.
+
 import { hasCode, usage } from '../../core/errors.ts';
 import { isoTime } from '../../core/units.ts';
 import type { Connection } from '../../etcd/connection.ts';
 import { liveState, oldestRevision, whereClusterIs } from '../../etcd/live-history.ts';
+import { OUTLINE_FORMAT } from '../../model/document.ts';
 import type { State } from '../../model/key-range.ts';
 import type { Listed } from '../../model/manifest.ts';
 import { stateOfView } from '../../points/state.ts';
@@ -93,7 +95,10 @@ export async function refuseDrift(viewer: Viewer, { base, state }: Earlier, requ
     if (safety.id < base.id) break;
   }
   const aim = safety?.beforeRevertTo;
-  if (!safety || !aim || safety.id > base.id || (safety !== base && aim.request === request)) return;
+  if (!safety || !aim || safety.id > base.id) return;
+  const isSealed = safety.encryption && safety.formatVersion >= OUTLINE_FORMAT;
+  const asked = isSealed ? await (await viewer.source()).codec.openText(aim.request) : aim.request;
+  if (safety !== base && asked === request) return;
   const wasFromFile = aim.snapshotId === safety.id && aim.revision === safety.revision;
   const point = wasFromFile ? 'the same --file' : `${aim.snapshotId} --revision ${aim.revision}`;
   throw usage(

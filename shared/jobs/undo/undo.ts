@@ -22,7 +22,7 @@ import { hasFailed, writes } from './plan-steps.ts';
 import { type Choice, makePlan, type Plan } from './planning.ts';
 import { remediesFor } from './remedies.ts';
 import { requireOwnCluster, takeBackup, warnOfOtherCluster } from './safety.ts';
-import { notedAs, noteFor, type Unfinished } from './unfinished.ts';
+import { notedAs, noteFor, type Topic } from './unfinished.ts';
 import { watchSettle, writeBack } from './write-back.ts';
 
 export interface UndoRequest extends ViewRequest {
@@ -43,12 +43,7 @@ export interface UndoOptions {
 }
 
 /** All that a command decides. */
-export interface Selection {
-  command: 'revert' | 'undelete';
-  /** What is selected, as the same text at each run. */
-  subject: string;
-  /** Whether the note of an earlier run still belongs to this accident. */
-  goesOnFrom(note: Unfinished): boolean;
+export interface Selection extends Topic {
   /** The state to go to if no point is named. Without this, it is `latest`. */
   withOwnPoint?<T>(use: (earlier: Earlier) => Promise<T>): Promise<T>;
   choose(before: State): Promise<Choice>;
@@ -90,7 +85,7 @@ export function undo(
     const selection = await select(places);
     const { id = 'latest', file, revision, timeText, timeline } = request;
     const digest = notedAs(JSON.stringify([selection.subject, id, file, revision?.toString(), timeText, timeline]));
-    const notes = options.store && noteFor(options.store, selection.command, selection.subject);
+    const notes = options.store && (await noteFor(options.store, selection));
     const note = await notes?.read();
     const unfinished = note && selection.goesOnFrom(note) ? note : undefined;
     const resumed = unfinished?.request === digest ? unfinished : undefined;

@@ -2,7 +2,9 @@
 import * as z from 'zod';
 import { sha256 } from '../../core/bytes.ts';
 import { decimal } from '../../model/document.ts';
+import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
+import { sealedNote } from './sealed-note.ts';
 
 /** Keeps a note well under DynamoDB's limit for an item. Any further key is written only once the point is named. */
 const MAX_KEYS_NOTED = 500;
@@ -21,18 +23,40 @@ const unfinishedSchema = z.object({
 
 export type Unfinished = z.infer<typeof unfinishedSchema>;
 
-/** A note names no key, since it is not encrypted. */
+/** What a note belongs to. */
+export interface Topic {
+  command: 'revert' | 'undelete';
+  /** What is selected, as the same text at each run. */
+  subject: string;
+  /** Whether the note of an earlier run still belongs to this accident. */
+  goesOnFrom(note: Pick<Unfinished, 'startedAt' | 'left'>): boolean;
+}
+
+/** A guess can be tested against this, so an encrypted store has it only inside the encryption. */
 export const notedAs = (text: string | Buffer) => sha256(text);
 
-/** The note of one selection. Finishing empties it, so a lost note resumes nothing. */
-export function noteFor(store: Store, command: string, subject: string) {
+function plainNote(store: Store, { command, subject }: Topic) {
   const name = `${command}#${notedAs(subject)}`;
   return {
-    read: async () => unfinishedSchema.safeParse(await store.readRunsIfAny((runs) => runs.readNote(name))).data,
-    begin: (note: Unfinished) => store.runs.writeNote(name, note),
+    read: () => store.readRunsIfAny((runs) => runs.readNote(name)),
+    write: (note?: Unfinished) => store.runs.writeNote(name, note ?? {}),
+  };
+}
+
+/** A plan needs no recipients, so the newest backup must say where the note is. */
+async function isEncrypted(store: Store): Promise<boolean> {
+  const { codec } = store.archive;
+  return codec.isPlainByDefault ? Boolean((await lastOwnBackup(store))?.encryption) : codec.encrypts;
+}
+
+/** The note of one selection. Finishing empties it, so a lost note resumes nothing. */
+export async function noteFor(store: Store, topic: Topic) {
+  const { read, write } = (await isEncrypted(store)) ? sealedNote(store, topic) : plainNote(store, topic);
+  return {
+    read: async () => unfinishedSchema.safeParse(await read()).data,
+    begin: (note: Unfinished) => write(note),
     /** Without `left`, nothing has failed. */
-    async end(note: Unfinished, left?: Buffer[]): Promise<void> {
-      await store.runs.writeNote(name, left ? { ...note, left: left.slice(0, MAX_KEYS_NOTED).map(notedAs) } : {});
-    },
+    end: (note: Unfinished, left?: Buffer[]) =>
+      write(left && { ...note, left: left.slice(0, MAX_KEYS_NOTED).map(notedAs) }),
   };
 }

@@ -23,7 +23,7 @@ test('a plan of format 1 is read whole, and its hashes mean what they did', asyn
 
 test.each([
   [Buffer.from('{"formatVersion": 1,'), 'is not JSON'],
-  [{ ...stored, formatVersion: 3 }, 'formatVersion 3'],
+  [{ ...stored, formatVersion: 4 }, 'formatVersion 4'],
   [{ ...stored, revision: 5 }, 'revision:'],
   [{ ...stored, bumpRevision: '0' }, 'write null'],
   [{ ...stored, members: [] }, 'members:'],
