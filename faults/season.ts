@@ -53,9 +53,10 @@ export async function changeInBulk({ chronicle, clients }: Season, kind: 'write'
   while (changes.length) await chronicle.ledger.write(clients, changes.splice(0, BATCH));
 }
 
+// Its length changes with each snapshot, since a writer that encrypts tells histories apart by lengths, and not by values.
 /** One write, so that the next backup differs from the last. */
 export const writeOnce = ({ chronicle, clients }: Season) =>
-  chronicle.ledger.write(clients, [{ key: '/ledger/once', value: newValue() }]);
+  chronicle.ledger.write(clients, [{ key: '/ledger/once', value: newValue().padEnd(64 + chronicle.seen.size, '.') }]);
 
 /** A backup with no fault under way, as the model then knows it. */
 export async function backUp({ product, chronicle }: Season) {

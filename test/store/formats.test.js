@@ -34,6 +34,18 @@ test('a store in format 2 lists, verifies and restores exactly, across its chang
   expect(await stateOf(cluster.client())).toEqual(state);
 });
 
+test('a store in format 3 lists, verifies and restores exactly, from each snapshot and through a pack', async () => {
+  const { cli, listed, state } = await load('test/fixtures/format-3');
+  const identity = ['--identity', resolve('test/fixtures/format-3/identity.txt')];
+  expect(await cli.json('list')).toEqual(listed);
+  for (const { id } of listed) {
+    await cli.ok('verify', id, ...identity);
+    expect((await cli.ok('get', 'last', id, '--time', 'now', ...identity)).stdout).toBe('word');
+  }
+  const { cluster } = await restoreInto(cli, [listed.at(-1).id, '--time', 'now', ...identity]);
+  expect(await stateOf(cluster.client())).toEqual(state);
+});
+
 test('roll-ups restore exactly, at the time of each checkpoint: joined segments, a pack, and their indexes', async () => {
   const { cli, moments } = await load('test/fixtures/rollup-1');
   const identity = ['--identity', resolve('test/fixtures/rollup-1/test-identity.txt')];

@@ -1,7 +1,7 @@
 // What an encrypted store shows outside the encryption, and what its writers can still notice.
 import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
 import { tempDir } from '../../local/processes.ts';
 import { decodePack } from '../../shared/archive/segment-pack.ts';
@@ -18,7 +18,7 @@ beforeAll(async () => {
 
 /** `writer` has only the recipient, `reader` also the identity, and `plain` neither. */
 function storeFor(cluster, folder = join(tempDir(), 'store')) {
-  const plain = commandLine({ LIFEBOAT_FOLDER: folder, LIFEBOAT_ENDPOINTS: String(cluster.endpoints) });
+  const plain = commandLine({ LIFEBOAT_FOLDER: folder, ETCDCTL_ENDPOINTS: cluster.endpoints });
   const writer = plain.with({ LIFEBOAT_RECIPIENTS: key.recipient });
   return { folder, plain, writer, reader: writer.with({ LIFEBOAT_IDENTITY: key.file }) };
 }
@@ -56,7 +56,7 @@ async function shownBy({ names, values }) {
   const { folder, writer, reader } = storeFor(cluster);
   const shown = new Map();
   async function run(cli, ...args) {
-    await cli.run(...args);
+    await cli.ok(...args);
     for (const name of filesIn(folder).filter((each) => !each.includes('/locks/')))
       shown.set(name, withoutAccidents(`${name}\n${await readableText(name, readFileSync(join(folder, name)))}`));
   }
@@ -67,12 +67,14 @@ async function shownBy({ names, values }) {
   await run(writer, 'backup');
   await put(0, values[1]).lease('77');
   await run(writer, 'journal');
+  await run(writer, 'journal');
+  await put(2, values[0]);
+  await run(writer, 'journal');
   // etcd orders the records of this delete by name.
-  const deleted = await client.delete().prefix('/app/');
+  await client.delete().prefix('/app/');
   await run(writer, 'journal');
   await run(reader, 'revert', '--prefix', `/app/${names[1]}`, '--revision', 4, '--apply');
   expect(await client.get(`/app/${names[1]}`).string()).toBe(values[1]);
-  await compactAt(client, deleted);
   await put(2);
   await put(0);
   await run(writer, 'journal');
@@ -89,7 +91,7 @@ test('histories that differ only in names and values of equal length show the sa
     values: fc.tuple(word(3), word(9), word(1)),
   });
   const expected = await shownBy({ names: ['zzzz', 'yyyyyy', 'xxxxx'], values: ['123', '123456789', '1'] });
-  for (const part of ['.seg', 'checkpoint', '.gap.', '.index.', 'liveKeysDigest', 'beforeRevertTo', 'notes/revert'])
+  for (const part of ['.pack', 'checkpoint', '.gap.', '.index.', 'liveKeysDigest', 'beforeRevertTo', 'notes/revert'])
     expect(expected.join()).toContain(part);
   const property = fc.asyncProperty(history, async (other) => {
     expect(await shownBy(other)).toEqual(expected);
@@ -170,10 +172,10 @@ test('a digest that compaction leaves no way to convert is carried over, in both
   const client = cluster.client();
   const { plain, writer, reader } = storeFor(cluster);
   const base = await plain.json('backup');
-  let last = writer;
+  const unencrypted = plain.with({ LIFEBOAT_NO_ENCRYPTION: 'true' });
   for (const [from, to] of [
     [plain, writer],
-    [writer, plain.with({ LIFEBOAT_NO_ENCRYPTION: 'true' })],
+    [writer, unencrypted],
   ]) {
     await client.put('doomed').value('x');
     const deleted = await client.delete().key('doomed');
@@ -182,10 +184,9 @@ test('a digest that compaction leaves no way to convert is carried over, in both
     const manifest = await to.json('backup');
     expect(manifest).toMatchObject({ formatVersion: 3, revisionDigest: 'carried-over', timeline: base.timeline });
     expect(await to.json('journal')).toMatchObject({ gaps: [] });
-    last = to;
   }
   const { header } = await client.put('kept').value('yes');
-  expect(await last.json('journal')).toMatchObject({ gaps: [], snapshots: [] });
+  expect(await unencrypted.json('journal')).toMatchObject({ gaps: [], snapshots: [] });
   for (const { id } of await plain.json('list'))
     expect(await valueAt(reader, 'kept', id, '--revision', header.revision)).toBe('yes');
 });
