@@ -42,8 +42,11 @@ test('a store in format 3 lists, verifies and restores exactly, from each snapsh
     await cli.ok('verify', id, ...identity);
     expect((await cli.ok('get', 'last', id, '--time', 'now', ...identity)).stdout).toBe('word');
   }
-  const { cluster } = await restoreInto(cli, [listed.at(-1).id, '--time', 'now', ...identity]);
+  const { cluster } = await restoreInto(cli, ['--time', 'now', ...identity]);
   expect(await stateOf(cluster.client())).toEqual(state);
+  // The first snapshot is from before a compaction, so it gives the same keys with more history.
+  const fromFirst = await restoreInto(cli, [listed.at(-1).id, '--time', 'now', ...identity]);
+  expect((await stateOf(fromFirst.cluster.client())).kvs).toEqual(state.kvs);
 });
 
 test('roll-ups restore exactly, at the time of each checkpoint: joined segments, a pack, and their indexes', async () => {
