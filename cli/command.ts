@@ -1,11 +1,13 @@
 // What happens around every command: flags, signals, and failures turned into words and exit codes.
 import { writeFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
+import { defaultCacheDir } from '../shared/config/cache-settings.ts';
 import type { SettingValues } from '../shared/config/variables.ts';
 import { describeCauses } from '../shared/core/causes.ts';
 import { debugIsSetInEnvironment, isDebugging, startDebugging, stopDebugging } from '../shared/core/debug.ts';
 import { LifeboatError, messageOf, toLifeboatError } from '../shared/core/errors.ts';
 import { printable } from '../shared/core/text.ts';
+import { removeOldCopies } from '../shared/points/cache/old-copies.ts';
 import { Cli } from './cli.ts';
 import { abortOnSignal, whenStuck } from './lifetime.ts';
 import { hostOptions } from './options.ts';
@@ -116,6 +118,7 @@ export const define =
       });
       const work = async () => {
         refuseRepeats();
+        await removeOldCopies(defaultCacheDir(), reporter);
         const opened = await open(command, flags, signal);
         await opened.cli.namingOtherClusters(() => run(opened.cli, opened.flags, ...command.processedArgs));
       };

@@ -25,7 +25,11 @@ export function fileOption(command: Command): void {
 export function cacheOptions(command: Command): void {
   addSettings(command, 'Cache:', [
     ['noCache', '', 'download the snapshot again, and keep no copy of it'],
-    ['cacheDir', 'dir', 'where copies are kept for the next question (default: ~/.cache/lifeboat)'],
+    [
+      'cacheDir',
+      'dir',
+      'keep copies here for the next question (default: only of encrypted backups, in ~/.cache/lifeboat)',
+    ],
     ['cacheSize', 'size', 'how much space they may take (default: 4GiB)'],
     ['cacheMaxAge', 'duration', 'how long each is kept (default: 24h)'],
   ]);

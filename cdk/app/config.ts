@@ -1,11 +1,12 @@
 // The root app's settings: `-c name=value`, over those in lifeboat.json.
 
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { Duration } from 'aws-cdk-lib';
 import * as z from 'zod';
 import { ETCD_LOCATORS, RETENTION_DURATIONS } from '../../shared/config/variables.ts';
 import { LifeboatError, messageOf } from '../../shared/core/errors.ts';
-import { decodeText, printable, splitList } from '../../shared/core/text.ts';
+import { readSettingsFile } from '../../shared/core/settings-file.ts';
+import { printable, splitList } from '../../shared/core/text.ts';
 import { monthsWarning, parseDuration } from '../../shared/core/units.ts';
 import { parseTags } from '../../shared/etcd/endpoints.ts';
 import { describeIssues } from '../../shared/model/document.ts';
@@ -170,7 +171,7 @@ export function parseConfig(values: Values): Config {
 
 function readFile(path: string): Record<string, unknown> {
   try {
-    const json = JSON.parse(decodeText(readFileSync(path)));
+    const json = JSON.parse(readSettingsFile(path));
     return z.record(z.string(), z.unknown()).parse(json);
   } catch (cause) {
     const reason = cause instanceof z.ZodError ? 'it holds another value' : messageOf(cause);

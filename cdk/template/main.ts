@@ -1,9 +1,10 @@
 // `npm run template`: the root app as plain CloudFormation templates and zips. docs/terraform.md describes it.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { messageOf } from '../../shared/core/errors.ts';
-import { decodeText, splitList } from '../../shared/core/text.ts';
+import { readSettingsFile } from '../../shared/core/settings-file.ts';
+import { splitList } from '../../shared/core/text.ts';
 import { removeEarlierBuild, writeBuild } from './build-folder.ts';
 import { PARAMETER_SETTINGS } from './parameters.ts';
 import { buildTemplates } from './templates.ts';
@@ -43,7 +44,7 @@ function parseSetting(text: string): [string, string] {
 /** The CDK's feature flags, which shape the template as they do in `cdk deploy`. */
 function contextOfProject(): Record<string, unknown> {
   if (!existsSync('cdk.json')) return {};
-  return JSON.parse(decodeText(readFileSync('cdk.json'))).context ?? {};
+  return JSON.parse(readSettingsFile('cdk.json')).context ?? {};
 }
 
 function main(): void {

@@ -9,7 +9,7 @@ import { table } from '../terminal.ts';
 
 async function importInto(cli: Cli, source: string, options: ImportOptions) {
   const store = await cli.wholeStore();
-  const { kind, name } = store.archive.objects;
+  const { kind, name } = store.archive.location;
   const isNewFolder = kind === 'folder' && !(await statIfExists(name));
   await store.createIfFolder();
   try {

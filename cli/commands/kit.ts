@@ -9,6 +9,7 @@ import type { Kit } from '../../shared/model/kit-document.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
 import { identityOptions, recipientOptions, storeOptions } from '../options.ts';
+import { RepeatableOption } from '../repeated-flags.ts';
 import { ago, table } from '../terminal.ts';
 
 interface PutFlags {
@@ -120,7 +121,7 @@ function describeGet({ written, kit, files }: Awaited<ReturnType<typeof getKit>>
 
 const get = define<GetOptions>({
   description:
-    "Write a kit's files under a directory, each with its full path and its mode. Nothing is written outside that directory. With -o / they go back where they were.",
+    "Write a kit's files under a directory, each with its full path and its mode. Nothing is written outside that directory. With -o / they go back where they were: into the folders of kubeadm and k3s, and elsewhere only as --allow says.",
   examples: [
     'kit get --stack EtcdLifeboat --identity key.txt --host cp-1 -o kit',
     'kit get 20261225T032052123Z-9f3a61c2 --bucket my-backups --identity key.txt -o / --check',
@@ -130,11 +131,18 @@ const get = define<GetOptions>({
       .argument('[id]', 'the kit that `plan` names (default: the newest, if only one host has any)')
       .requiredOption('-o, --output <dir>', 'the directory to write under')
       .option('--host <name>', "take this host's newest kit")
+      .addOption(
+        new RepeatableOption(
+          '--allow <path>',
+          'with -o /, also write this file or directory; repeat it for several',
+        ).argParser((path, earlier: string[] = []) => [...earlier, path]),
+      )
       .option('--force', 'replace files that differ; each old one is kept beside the new')
       .option('--check', 'open the kit and list what would be written, and change nothing'),
   shared: [storeOptions, identityOptions],
   async run(cli, flags, id) {
     if (['', '-'].includes(flags.output)) throw usage('-o takes the name of a directory.', 'Give -o kit.');
+    if (flags.allow?.includes('')) throw usage('--allow is empty.', 'Check the variable that was meant to hold it.');
     const result = await getKit(await storeOf(cli), { ...flags, id });
     await cli.print(result, () => describeGet(result));
   },

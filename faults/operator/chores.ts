@@ -2,7 +2,8 @@
 import assert from 'node:assert/strict';
 import { utimesSync } from 'node:fs';
 import { join } from 'node:path';
-import { tempDir, waitFor } from '../../local/processes.ts';
+import { output, tempDir, waitFor } from '../../local/processes.ts';
+import { program } from '../../scripts/programs.mjs';
 import { RETENTION } from '../arena.ts';
 import type { Dice } from '../dice.ts';
 import { newValue } from '../ledger.ts';
@@ -42,6 +43,16 @@ async function saveWithEtcdctl({ cluster, chronicle }: Season) {
   return { path, life: chronicle.life };
 }
 
+/** Whatever the store holds, an encrypted file must not get into it in the clear unasked. */
+async function importWithNoRecipient({ product }: Season, path: string): Promise<void> {
+  const identity = join(tempDir('key'), 'identity.txt');
+  await output(program('age', 'age-keygen'), ['-o', identity]);
+  await output(program('age'), ['-e', '-i', identity, '-o', `${path}.age`, path]);
+  const env = { LIFEBOAT_RECIPIENTS: '', LIFEBOAT_NO_ENCRYPTION: '', LIFEBOAT_IDENTITY: identity };
+  const { refusal, text } = await product.attempt(['import', `${path}.age`], { env });
+  assert(refusal, `An encrypted file was imported with no recipient: ${text}`);
+}
+
 /** Imports a file that is older than our newest backup, and is dated today, as a copy is. */
 export async function importOldFile(season: Season, { pick }: Dice): Promise<void> {
   const { product, chronicle } = season;
@@ -51,6 +62,7 @@ export async function importOldFile(season: Season, { pick }: Dice): Promise<voi
   await writeOnce(season);
   if (!isFirst) await backUp(season);
 
+  await importWithNoRecipient(season, path);
   utimesSync(path, new Date(), new Date());
   const pinned = pick([true, false]);
   const [{ id }] = succeeded(await product.cli(['import', path, ...(pinned ? [] : ['--no-pin'])]));

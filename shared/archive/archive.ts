@@ -1,5 +1,6 @@
 import { collect, inParallel } from '../core/async.ts';
 import { corrupt, hasCode, LifeboatError } from '../core/errors.ts';
+import type { Reporter } from '../core/reporter.ts';
 import { DAY, formatDuration, isoTime, MINUTE } from '../core/units.ts';
 import { encodeDocument, FORMAT_VERSION, parseDocument } from '../model/document.ts';
 import { ID_PATTERN, idPrefix } from '../model/ids.ts';
@@ -54,6 +55,22 @@ export class Archive {
     this.root = root;
   }
 
+  /** The bucket or the folder, and its name or path. */
+  get location(): Pick<ObjectStore, 'kind' | 'name'> {
+    return { kind: this.objects.kind, name: this.objects.name };
+  }
+
+  /** Makes the bucket or the folder if it is missing, and turns on the settings that it should have. */
+  async setUp(report: Reporter) {
+    const created = await this.objects.prepare(report);
+    return { created, outcome: await this.objects.configure?.(created, report) };
+  }
+
+  /** By how much this machine's clock is behind the store's, as far as the listings so far have shown. */
+  clockLag(): number {
+    return this.objects.clockLag();
+  }
+
   objectKey({ id, encryption }: ObjectName): string {
     return `${this.root}/snapshots/${id}.db.zst${encryption ? '.age' : ''}`;
   }
@@ -91,6 +108,17 @@ export class Archive {
     if (!head) throw objectMissing(key);
     if (head.size !== size) throw wrongSize(key, head.size, size);
     return head;
+  }
+
+  /** Whether a snapshot's object is there, at its size. */
+  async hasWholeObject(manifest: Manifest): Promise<boolean> {
+    return (await this.objects.head(this.objectKey(manifest)))?.size === manifest.object.size;
+  }
+
+  /** S3's replication status of a snapshot's object and of its manifest. A replica needs both. */
+  async replicationOf(snapshot: ObjectName): Promise<(string | undefined)[]> {
+    const keys = [this.objectKey(snapshot), this.manifestKey(snapshot.id)];
+    return Promise.all(keys.map(async (key) => (await this.objects.head(key))?.replication));
   }
 
   /** A presigned link to an object that is there. */

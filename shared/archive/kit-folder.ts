@@ -61,6 +61,11 @@ export class KitFolder {
     return kit;
   }
 
+  /** Whether its archive is there, at its size. */
+  async hasArchive({ id, object }: Kit): Promise<boolean> {
+    return (await this.#objects.head(this.objectKey(id)))?.size === object.size;
+  }
+
   /** The encrypted archive, checked against its document. */
   async read({ id, object }: Kit): Promise<Buffer> {
     const key = this.objectKey(id);

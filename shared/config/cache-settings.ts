@@ -5,6 +5,8 @@ import type { Settings } from './settings.ts';
 
 export interface CacheSettings {
   dir: string;
+  /** Whether the user chose `dir`. Only then does it take copies that need no identity to be read. */
+  isNamed: boolean;
   maxBytes: number;
   maxAge: number;
 }
@@ -21,7 +23,7 @@ function isOwn(path: string): boolean {
   }
 }
 
-function defaultDir(): string | undefined {
+export function defaultCacheDir(): string | undefined {
   const { XDG_CACHE_HOME = '', HOME = '' } = process.env;
   if (isAbsolute(XDG_CACHE_HOME)) return join(XDG_CACHE_HOME, 'lifeboat');
   return isAbsolute(HOME) && isOwn(HOME) ? join(HOME, '.cache', 'lifeboat') : undefined;
@@ -32,6 +34,7 @@ export function cacheSettings(settings: Settings): CacheSettings | undefined {
   if (settings.isOn('noCache')) return undefined;
   const maxBytes = settings.parsed('cacheSize', parseBytes) ?? DEFAULT_MAX_BYTES;
   const maxAge = settings.duration('cacheMaxAge') ?? DEFAULT_MAX_AGE;
-  const dir = settings.text('cacheDir') ?? defaultDir();
-  return dir ? { dir: resolve(dir), maxBytes, maxAge } : undefined;
+  const named = settings.text('cacheDir');
+  const dir = named ?? defaultCacheDir();
+  return dir ? { dir: resolve(dir), isNamed: named !== undefined, maxBytes, maxAge } : undefined;
 }

@@ -1,12 +1,10 @@
 // The keys that a run encrypts and decrypts with. Recipients come only from the settings, never from the store.
 
-import { readFile } from 'node:fs/promises';
-import { buffer } from 'node:stream/consumers';
 import { type Identity, parseIdentities, parseRecipients } from '../age/key-pairs.ts';
 import type { Keys } from '../archive/codec.ts';
 import { errno, LifeboatError, usage } from '../core/errors.ts';
 import { holdsAgeKey } from '../core/redact.ts';
-import { decodeText } from '../core/text.ts';
+import { readSettingsInput } from '../core/settings-file.ts';
 import { readSecretText } from '../etcd/secret.ts';
 import type { Settings } from './settings.ts';
 
@@ -16,14 +14,11 @@ async function readIdentityFile(path: string): Promise<Identity[]> {
     const hint = 'Save the key to a file that only you can read, and give its path.';
     throw new LifeboatError('no-identity', '--identity takes the path of a file, not the key itself.', hint);
   }
-  let bytes: Buffer;
-  try {
-    bytes = path === '-' ? await buffer(process.stdin) : await readFile(path);
-  } catch (cause) {
+  const orElse = (cause: unknown) => {
     const hint = 'Name the file that `lifeboat keygen` or `age-keygen` wrote. A recipient (age1…) cannot decrypt.';
     throw new LifeboatError('no-identity', `Cannot read the identity ${path} (${errno(cause)}).`, hint, { cause });
-  }
-  return parseIdentities(decodeText(bytes), path);
+  };
+  return parseIdentities(await readSettingsInput(path, { orElse }), path);
 }
 
 async function readIdentitySecret(id: string, signal: AbortSignal): Promise<Identity[]> {

@@ -1,9 +1,8 @@
 // How etcd is set up on this host, whichever kind of file says so.
-import { readFileSync } from 'node:fs';
 import { isAbsolute, resolve } from 'node:path';
-import { parse, YAMLParseError } from 'yaml';
 import { errno, usage } from '../core/errors.ts';
-import { decodeText } from '../core/text.ts';
+import { readSettingsFile } from '../core/settings-file.ts';
+import { parseSettingsYaml } from '../core/settings-yaml.ts';
 
 /** A value that only a shell or the kubelet could work out. It is an error only where it is needed. */
 export const COMPUTED = Symbol('computed');
@@ -46,20 +45,13 @@ export function pathOf(setup: EtcdSetup, name: string, instead: string): string 
 }
 
 export function readSetupFile(file: string): string {
-  try {
-    return decodeText(readFileSync(file)).replace(/\r\n?/g, '\n');
-  } catch (error) {
+  const orElse = (error: unknown) => {
     throw usage(`Cannot read ${file} (${errno(error)}).`, 'Check the path. Often only root may read it.', error);
-  }
+  };
+  return readSettingsFile(file, { orElse });
 }
 
 export function parseSetupYaml(file: string, text: string): unknown {
-  try {
-    return parse(text, { merge: true, logLevel: 'error' });
-  } catch (error) {
-    // The parser's own message quotes the file, which may hold a password.
-    const line = error instanceof YAMLParseError ? error.linePos?.[0].line : undefined;
-    const hint = "Correct it, or name etcd's YAML file, its pod's manifest, or a file of ETCD_NAME=value lines.";
-    throw usage(`${file} is not valid YAML${line ? `, at line ${line}` : ''}.`, hint);
-  }
+  const hint = "Correct it, or name etcd's YAML file, its pod's manifest, or a file of ETCD_NAME=value lines.";
+  return parseSettingsYaml(text, (fault) => usage(`${file} ${fault}.`, hint));
 }

@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
 import * as z from 'zod';
 import { errno, LifeboatError, usage } from '../core/errors.ts';
 import type { Reporter } from '../core/reporter.ts';
-import { decodeText, splitList } from '../core/text.ts';
+import { CERTIFICATES_LIMIT, readSettingsFile } from '../core/settings-file.ts';
+import { splitList } from '../core/text.ts';
 import { monthsWarning, parseDuration, SECOND } from '../core/units.ts';
 import { CLIENT_PORT, hostPort, parseEndpoints, parseTags } from '../etcd/endpoints.ts';
 import type { EtcdSettings } from '../etcd/etcd-access.ts';
@@ -37,13 +37,12 @@ function readPemFile(path: string): string {
   if (path.includes('-----BEGIN') || path.length > MAX_PATH_LENGTH) {
     throw usage('This takes the path of a file, not its content.', 'Save the PEM to a file.');
   }
-  try {
-    // An empty file must be refused as such, and not taken for an unset value.
-    return decodeText(readFileSync(path)) || '\n';
-  } catch (error) {
+  const orElse = (error: unknown) => {
     const hint = "Check the path. kubeadm's keys are readable only by root.";
     throw usage(`Cannot read ${path} (${errno(error)}).`, hint, error);
-  }
+  };
+  // An empty file must be refused as such, and not taken for an unset value.
+  return readSettingsFile(path, { limit: CERTIFICATES_LIMIT, orElse }) || '\n';
 }
 
 /** A gRPC header can hold no other characters. */

@@ -6,6 +6,7 @@ import { NodeHttpHandler } from '@smithy/node-http-handler';
 import { AwsProfile } from './aws-profile.ts';
 import { type Route, Routes } from './aws-routes.ts';
 import { LifeboatError } from './errors.ts';
+import { readSettingsFile } from './settings-file.ts';
 import { SECOND } from './units.ts';
 
 const CONNECTION_TIMEOUT = 5 * SECOND;
@@ -70,12 +71,21 @@ export function endpointVariants(profile: AwsProfile, service: string) {
   };
 }
 
+/** The SDK reads these by itself, with no limit. It also reports one that is missing. */
+function checkTokenFiles(profile: AwsProfile): void {
+  const { AWS_WEB_IDENTITY_TOKEN_FILE, AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE } = process.env;
+  const ofProfile = profile.setting('web_identity_token_file')?.value;
+  for (const path of [AWS_WEB_IDENTITY_TOKEN_FILE, AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE, ofProfile])
+    if (path) readSettingsFile(path, { orElse: () => '' });
+}
+
 /** The SDK's chain of credentials, in the AWS CLI's order. `init` is what a client knows, such as its region. */
 export function awsCredentials(init: DefaultProviderInit = {}) {
   // The SDK would let AWS_PROFILE win over these.
   if (process.env.AWS_ACCESS_KEY_ID && process.env.AWS_SECRET_ACCESS_KEY) return fromEnv();
 
   const profile = new AwsProfile();
+  checkTokenFiles(profile);
   // The clients for STS and SSO find their endpoints by this variable alone.
   if (profile.name !== 'default') process.env.AWS_PROFILE = profile.name;
   // Only the instance metadata service is asked through this agent, which NODE_USE_ENV_PROXY would send to the proxy.

@@ -1,8 +1,8 @@
 // The AWS CLI's settings: a variable, or else a line of the profile in use.
-import { readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { usage } from './errors.ts';
+import { readSettingsFile } from './settings-file.ts';
 
 /** The lines of one section. A nested line has its parent's name in front, as in `s3.addressing_style`. */
 type Section = Map<string, string>;
@@ -30,9 +30,9 @@ function parseSections(text: string): Map<string, Section> {
       parent = undefined;
       continue;
     }
-    const [, key, value] = line.match(/^([^=:]+?)\s*[=:]\s*(.*)$/) ?? [];
+    const [, key, value] = line.match(/^([^=:]+)[=:]\s*(.*)$/s) ?? [];
     if (!key) continue;
-    const name = key.toLowerCase();
+    const name = key.trim().toLowerCase();
     const indent = rawLine.search(/\S/);
     if (parent && indent <= parent.indent) parent = undefined;
     if (value) section?.set(parent ? `${parent.name}.${name}` : name, value);
@@ -41,14 +41,8 @@ function parseSections(text: string): Map<string, Section> {
   return sections;
 }
 
-function readSections(path: string): Map<string, Section> {
-  try {
-    return parseSections(readFileSync(expandHome(path), 'utf8'));
-  } catch {
-    // The AWS CLI, too, takes a file that it cannot open for an empty one.
-    return new Map();
-  }
-}
+/** The AWS CLI, too, takes a file that it cannot open for an empty one. */
+const readSections = (path: string) => parseSections(readSettingsFile(expandHome(path), { orElse: () => '' }));
 
 export class AwsProfile {
   readonly name = process.env.AWS_PROFILE || process.env.AWS_DEFAULT_PROFILE || 'default';

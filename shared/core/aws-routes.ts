@@ -1,12 +1,12 @@
 // The way of each HTTP request to AWS: directly or through a proxy, and trusting which CAs.
 import { X509Certificate } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { Agent, type IncomingHttpHeaders } from 'node:http';
 import { Agent as TlsAgent } from 'node:https';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { AwsProfile, type AwsSetting, expandHome, fromVariables } from './aws-profile.ts';
 import { type ChosenProxy, describeProxy, proxyFor } from './aws-proxy.ts';
 import { errno, LifeboatError, messageOf, usage } from './errors.ts';
+import { CERTIFICATES_LIMIT, readSettingsFile } from './settings-file.ts';
 
 /** The SDK's own defaults. */
 const POOL = { keepAlive: true, maxSockets: 50 };
@@ -17,14 +17,18 @@ const BAD_CERTIFICATE = /^(CERT_|UNABLE_TO_|INVALID_(CA|PURPOSE)$|PATH_LENGTH_|E
 const caBundle = () => new AwsProfile().setting('ca_bundle', 'AWS_CA_BUNDLE') ?? fromVariables('REQUESTS_CA_BUNDLE');
 
 function trustOnly({ value: path, source }: AwsSetting): SecureContext {
+  const refusal = (problem: string, cause: unknown) =>
+    usage(`${source} names ${path}, which ${problem}.`, 'Give the path of a PEM file of CAs.', cause);
+  const orElse = (cause: unknown) => {
+    throw refusal(`cannot be read (${errno(cause)})`, cause);
+  };
+  const ca = readSettingsFile(expandHome(path), { limit: CERTIFICATES_LIMIT, orElse });
   try {
-    const ca = readFileSync(expandHome(path), 'utf8');
     // Node would take a file without certificates for an empty list.
     new X509Certificate(ca);
     return createSecureContext({ ca, allowPartialTrustChain: true });
   } catch (cause) {
-    const problem = errno(cause)?.startsWith('ERR_') ? 'holds no certificate' : `cannot be read (${errno(cause)})`;
-    throw usage(`${source} names ${path}, which ${problem}.`, 'Give the path of a PEM file of CAs.', cause);
+    throw refusal('holds no certificate', cause);
   }
 }
 

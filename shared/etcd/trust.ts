@@ -1,7 +1,8 @@
 // Which servers are trusted. The rules are those of Go, and so of etcdctl.
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { createSecureContext, DEFAULT_CIPHERS, rootCertificates, type SecureContext } from 'node:tls';
+import { CERTIFICATES_LIMIT, readSettingsFile } from '../core/settings-file.ts';
 import type { Credentials } from './credentials.ts';
 
 /** Where Linux distributions keep their CAs. Of the files, only the first that exists counts. */
@@ -22,8 +23,13 @@ const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g
 
 /** Most of these places do not exist on any one system. */
 function certificatesIn(file: string): string[] {
+  return readSettingsFile(file, { limit: CERTIFICATES_LIMIT, orElse: () => '' }).match(CERTIFICATE) ?? [];
+}
+
+/** Nobody named such a file, so one that is too large, such as a list of revocations, is passed over. */
+function certificatesLyingIn(file: string): string[] {
   try {
-    return readFileSync(file, 'utf8').match(CERTIFICATE) ?? [];
+    return certificatesIn(file);
   } catch {
     return [];
   }
@@ -44,7 +50,7 @@ function defaultAuthorities(): string[] {
   const bundled = bundles.map(certificatesIn).find((certificates) => certificates.length) ?? [];
   const folders = SSL_CERT_DIR ? SSL_CERT_DIR.split(':') : SYSTEM_FOLDERS;
   const extras = [NODE_EXTRA_CA_CERTS, GRPC_DEFAULT_SSL_ROOTS_FILE_PATH].filter((file) => file !== undefined);
-  const loose = [...folders.flatMap(filesIn), ...extras].flatMap(certificatesIn);
+  const loose = [...folders.flatMap(filesIn).flatMap(certificatesLyingIn), ...extras.flatMap(certificatesIn)];
   return [...new Set([...bundled, ...loose, ...rootCertificates])];
 }
 

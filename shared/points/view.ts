@@ -70,7 +70,7 @@ export async function withView<T>(viewer: Viewer, request: ViewRequest, use: (vi
     // A view reads an earlier revision straight from the snapshot, so that needs no rewriting.
     const { base } = point;
     const stored = isRewound(point) ? pointOf(base) : point;
-    const cache = viewer.cache && (await CacheFolder.open(viewer.cache, viewer));
+    const cache = viewer.cache && (await CacheFolder.open(viewer.cache, viewer, base));
     if (!cache) return withPointFile(source, stored, (path) => open(path, base));
     return withCachedPoint(source, stored, cache, (bolt, cachedKeys) => look({ bolt, base, cachedKeys }));
   }

@@ -130,7 +130,7 @@ describe('encryption', () => {
 
   const good = config(provider('aescbc', 'one', right));
   test.each([
-    ['broken YAML', good.replace('secret: ', 'secret: ['), /not one valid YAML or JSON document: see line \d/],
+    ['broken YAML', good.replace('secret: ', 'secret: ['), /not valid YAML, at line \d/],
     ['a dangling alias', good.replace('secret: ', 'secret: *'), /alias/],
     ['a bare key', right.toString('base64'), /kind: EncryptionConfiguration/],
     ['bad base64', good.replace('secret: ', 'secret: ?'), /no base64 at resources\[0]\.providers\[0]\.aescbc/],

@@ -93,7 +93,10 @@ test('from the bucket and one identity, the API server serves its Secrets again 
   expect(plan).toMatchObject({ encryptionKeys: ['aescbc:v1:key1'], kits: [{ host: 'cp-1' }], warnings: [] });
   expect(planned.stderr, "the snapshot's CA was found").not.toContain('not checked');
 
-  await rescuer.ok('kit', 'get', plan.kits[0].id, '-o', '/');
+  const get = ['kit', 'get', plan.kits[0].id, '-o', '/'];
+  const { paths: outside } = await rescuer.error(...get);
+  expect(outside).toEqual([expect.stringMatching(/enc\.json$/)]);
+  await rescuer.ok(...get, '--allow', outside[0]);
   expect(existsSync(host.manifest), 'etcd must not start yet').toBe(false);
   await rescuer.ok('restore', '--plan', planFile, '--kubeadm');
   const stopped = join(host.kubeadmDir, 'stopped');

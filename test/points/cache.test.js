@@ -8,6 +8,7 @@ import { tempDir } from '../../local/processes.ts';
 import { AwsRelay, refusal } from '../../local/relays/aws.ts';
 import { HOUR } from '../../shared/core/units.ts';
 import { newKey } from '../support/encryption.js';
+import { writeTree } from '../support/kits.js';
 import { cliFor } from '../support/other-stores.js';
 import { flipped, scratch, servers } from '../support/world.js';
 
@@ -36,12 +37,12 @@ beforeAll(async () => {
 
 beforeEach(() => {
   home = tempDir('home');
-  cli = store.with({ HOME: home, LIFEBOAT_NO_CACHE: '' });
+  cli = store.with({ HOME: home, LIFEBOAT_NO_CACHE: '', LIFEBOAT_CACHE_DIR: join(home, '.cache/lifeboat') });
   relay.intercept = undefined;
   relay.calls.length = 0;
 });
 
-const folder = () => join(home, '.cache/lifeboat/v1');
+const folder = () => join(home, '.cache/lifeboat/v2');
 /** Largest first, so a database comes before its index. */
 const entries = () =>
   fs
@@ -100,7 +101,7 @@ test('it does not answer for an object that is gone or forbidden', async () => {
 });
 
 test("an encrypted store's entries show no key or value, and open only with the identity", async () => {
-  cli = cli.with({ LIFEBOAT_CLUSTER: 'sealed' });
+  cli = cli.with({ LIFEBOAT_CLUSTER: 'sealed', LIFEBOAT_CACHE_DIR: '' });
   expect([await password(...key.open), await password('--time', 'now', ...key.open)]).toEqual(['hunter2', 'hunter4']);
   expect(entries()).toHaveLength(4);
   for (const entry of entries())
@@ -111,6 +112,32 @@ test("an encrypted store's entries show no key or value, and open only with the 
   for (const flags of [[], (await newKey()).open])
     expect(await cli.error('get', KEY, ...flags)).toMatchObject({ code: 'no-identity' });
   expect(downloaded()).toBe(false);
+});
+
+test('with no folder named, a plain store leaves no copy, even if an identity is given', async () => {
+  cli = cli.with({ LIFEBOAT_CACHE_DIR: '' });
+  expect([await password(), await password('--time', 'now', ...key.open)]).toEqual(['hunter2', 'hunter4']);
+  expect(fs.readdirSync(home)).toEqual([]);
+});
+
+test("any command removes an earlier release's copies, and nothing else", async () => {
+  const copy = 'a'.repeat(64);
+  const old = join(home, '.cache/lifeboat/v1');
+  writeTree({ [copy]: 'x', [`${copy}.${crypto.randomUUID()}.draft`]: 'x', 'notes.txt': 'x' }, old);
+  await cli.with({ LIFEBOAT_CACHE_DIR: '', LIFEBOAT_NO_CACHE: 'true' }).ok('list');
+  expect(fs.readdirSync(old)).toEqual(['notes.txt']);
+
+  const elsewhere = writeTree({ [copy]: 'x' });
+  fs.rmSync(old, { recursive: true });
+  fs.symlinkSync(elsewhere, old);
+  await cli.ok('list');
+  expect(fs.readdirSync(elsewhere)).toEqual([copy]);
+
+  const named = tempDir();
+  fs.mkdirSync(join(named, 'v1'));
+  writeTree({ [copy]: 'x' }, join(named, 'v1'));
+  await password('--cache-dir', named);
+  expect(fs.readdirSync(named)).toEqual(['v2']);
 });
 
 describe('damage changes no answer, and is repaired', () => {
@@ -172,10 +199,11 @@ test('a command works without a place for it, and writes to none that is not pri
     const stderr = expect.stringContaining('The cache is not used');
     expect(await cli.ok('get', KEY, '--cache-dir', dir)).toMatchObject({ stdout, stderr });
   }
-  expect(await cli.with({ HOME: '' }).ok('get', KEY)).toMatchObject({ stdout });
-  await cli.ok('get', KEY, '--no-cache');
+  cli = cli.with({ LIFEBOAT_CLUSTER: 'sealed', LIFEBOAT_CACHE_DIR: '' });
+  expect(await cli.with({ HOME: '' }).ok('get', KEY, ...key.open)).toMatchObject({ stdout });
+  await cli.ok('get', KEY, '--no-cache', ...key.open);
   expect([shared, target, home].flatMap((dir) => fs.readdirSync(dir))).toEqual([]);
 
-  await cli.with({ XDG_CACHE_HOME: target }).ok('get', KEY);
+  await cli.with({ XDG_CACHE_HOME: target }).ok('get', KEY, ...key.open);
   expect(fs.readdirSync(target)).toEqual(['lifeboat']);
 });

@@ -130,7 +130,7 @@ class Agent {
 function announce(context: Context, { settings, schedules, journal }: AgentOptions): void {
   const { root, archive } = Store.open(context, settings);
   const nextOf = (task: ScheduledTask) => `${task} at ${isoTime(schedules[task].next(Date.now()))}`;
-  context.report.info(`Backing up ${root} to ${archive.objects.name}, ${journal ? 'with' : 'without'} a journal.`);
+  context.report.info(`Backing up ${root} to ${archive.location.name}, ${journal ? 'with' : 'without'} a journal.`);
   const { recipients } = archive.codec;
   context.report.info(recipients.length ? `Encrypting to ${recipients.join(' and ')}.` : 'Not encrypting.');
   context.report.info(`Anything overdue runs now. Next: ${nextOf('backup')}, ${nextOf('drill')}, ${nextOf('prune')}.`);

@@ -16,8 +16,7 @@ async function earlierSalvage(store: Store, { clusterId, status }: Member): Prom
   const { manifest } = newest;
   const isSameState = manifest.clusterId === clusterId && manifest.revision === status.header.revision;
   if (manifest.grade !== 'salvage' || !isSameState) return undefined;
-  const object = await store.archive.objects.head(store.archive.objectKey(manifest));
-  return object?.size === manifest.object.size ? manifest.id : undefined;
+  return (await store.archive.hasWholeObject(manifest)) ? manifest.id : undefined;
 }
 
 async function copyWhatIsLeft(store: Store, survey: Survey, member: Member, past: Past): Promise<string> {

@@ -8,7 +8,7 @@ import type { Store } from '../../store/store.ts';
  * it would pass for a store with no backup yet.
  */
 export async function discardIfUnused({ archive, root, report }: Store): Promise<void> {
-  const top = archive.objects.name;
+  const top = archive.location.name;
   try {
     const entries = await readdir(top, { recursive: true, withFileTypes: true });
     const pathsOf = (areFolders: boolean) =>

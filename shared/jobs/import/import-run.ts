@@ -2,6 +2,7 @@
 import { dirname } from 'node:path';
 import { refuseFuture } from '../../archive/archive.ts';
 import { collect } from '../../core/async.ts';
+import { LifeboatError } from '../../core/errors.ts';
 import { withNamelessFile } from '../../core/nameless-file.ts';
 import { isoTime } from '../../core/units.ts';
 import { inSettlingOrder, type Settled, settle, type Unsettled } from '../../import/chronology.ts';
@@ -81,9 +82,9 @@ export class ImportRun {
 
   async #takeDelta(file: Unwrapped, plain: string): Promise<void> {
     const folder = dirname(file.name);
+    this.#refuseExposing(file);
     await unpackDelta(file, plain);
     this.#heads.set(folder, await importDelta(this.#store, plain, this.#journaled, this.#heads.get(folder)));
-    this.#warnIfExposed(file);
   }
 
   async #takeSnapshot(file: Unwrapped, path: string): Promise<'done' | 'waiting'> {
@@ -99,6 +100,7 @@ export class ImportRun {
       this.#record(name, await importAgain(store, existing, this.#options));
       return 'done';
     }
+    this.#refuseExposing(file);
 
     // gardener's times are exact, and its deltas need their snapshot at once.
     const isGardeners = gardenerName(name) !== undefined;
@@ -118,7 +120,6 @@ export class ImportRun {
       store.report.warn(
         `${name} is a member's own database. Its log is not replayed, so the last writes may be missing.`,
       );
-    this.#warnIfExposed(file);
     return 'done';
   }
 
@@ -129,9 +130,13 @@ export class ImportRun {
     if (gardenerName(name)) this.#heads.set(dirname(name), snapshot.imported ? snapshot : undefined);
   }
 
-  #warnIfExposed({ name, wasEncrypted }: Unwrapped): void {
-    const { archive, report } = this.#store;
-    if (wasEncrypted && archive.codec.isPlainByDefault)
-      report.warn(`${name} is encrypted, but with no --recipient its copy in the store is not.`);
+  #refuseExposing({ name, wasEncrypted }: Unwrapped): void {
+    if (!wasEncrypted || !this.#store.archive.codec.isPlainByDefault) return;
+    throw new LifeboatError(
+      'encryption-required',
+      `${name} is encrypted, and no recipient is set, so its copy in the store would be in the clear. It was not stored.`,
+      'Give --recipient; `age-keygen -y FILE` prints that of an identity. To store it in the clear, give --no-encryption.',
+      { details: { imported: [...this.imported.keys()] } },
+    );
   }
 }

@@ -49,7 +49,7 @@ export async function fleetStatus(store: Store, maxAge?: number): Promise<Cluste
   const unseen = [...search.unreadable].filter(([path]) => !search.roots.includes(path));
   const all = [...read, ...unseen.map(([path, error]) => unreadable(path, error, maxAge))];
   if (!all.length) {
-    const hint = `Check ${store.hasTable ? '--table, ' : ''}--${store.archive.objects.kind} and --store-prefix.`;
+    const hint = `Check ${store.hasTable ? '--table, ' : ''}--${store.archive.location.kind} and --store-prefix.`;
     throw new LifeboatError('stale', 'The store holds no cluster.', hint);
   }
   return all.sort((a, b) => compare(a.state.cluster, b.state.cluster));

@@ -1,6 +1,7 @@
 // Where kubeadm and k3s keep what a recovery needs.
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { isAbsolute, join, resolve } from 'node:path';
+import { COMMENT } from '../../config/environment-file.ts';
 import { parseSetupYaml, readSetupFile } from '../../config/etcd-setup.ts';
 import { kubeadmDir } from '../../config/host-files.ts';
 import { readPodArguments } from '../../config/static-pod.ts';
@@ -21,6 +22,9 @@ const VITAL_FLAGS = [ENCRYPTION_FLAG, 'service-account-signing-key-file', 'clien
 const LOG_FLAGS = ['audit-log-path', 'log-file', 'log-outputs'];
 const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'];
 
+const K3S_DATA_DIR = '/var/lib/rancher/k3s';
+
+const k3sEtc = () => process.env.LIFEBOAT_K3S_ETC || '/etc';
 const namesIn = (dir: string) => (existsSync(dir) ? readdirSync(dir).sort() : []);
 const optional = (path: string): Wanted => ({ path, optional: true });
 const isFile = (path: string) => statSync(path, { throwIfNoEntry: false })?.isFile();
@@ -78,7 +82,7 @@ function k3sSettings(configDir: string, unit: string) {
   const more = namesIn(dropIns).filter((name) => /\.ya?ml$/.test(name));
   const files = [join(configDir, 'config.yaml'), ...more.map((name) => join(dropIns, name))].filter(isFile);
   const documents = files.map((file) => parseSetupYaml(file, readSetupFile(file)));
-  const unitText = isFile(unit) ? readSetupFile(unit).replace(/^\s*[#;].*$/gm, '') : '';
+  const unitText = isFile(unit) ? readSetupFile(unit).replace(COMMENT, '') : '';
 
   const dataDirs = [
     ...documents.map((document) => fieldOf(document, 'data-dir')),
@@ -90,14 +94,14 @@ function k3sSettings(configDir: string, unit: string) {
     /encryption-provider-config=([^\s'"\\]+)/g,
   );
   return {
-    dataDir: dataDir ?? '/var/lib/rancher/k3s',
+    dataDir: dataDir ?? K3S_DATA_DIR,
     encryptionConfig: [...encryptionFlags].at(-1)?.[1],
   };
 }
 
 /** The token matters most: k3s keeps its CAs and keys in etcd too, encrypted with it. */
 export function k3sFiles(): HostFiles {
-  const etc = process.env.LIFEBOAT_K3S_ETC || '/etc';
+  const etc = k3sEtc();
   const configDir = join(etc, 'rancher/k3s');
   const unit = join(etc, 'systemd/system/k3s.service');
   const { dataDir, encryptionConfig } = k3sSettings(configDir, unit);
@@ -110,3 +114,11 @@ export function k3sFiles(): HostFiles {
   ];
   return { wanted };
 }
+
+/** No file has a say in these, since a kit may have written it. */
+export const distributionFolders = () => [
+  kubeadmDir(),
+  join(k3sEtc(), 'rancher/k3s'),
+  join(k3sEtc(), 'rancher/node'),
+  join(process.env.K3S_DATA_DIR || K3S_DATA_DIR, 'server'),
+];

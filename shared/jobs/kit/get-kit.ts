@@ -6,6 +6,7 @@ import { groupBy } from '../../core/order.ts';
 import { ID_PATTERN } from '../../model/ids.ts';
 import { type Kit, seriesOf } from '../../model/kit-document.ts';
 import type { Store } from '../../store/store.ts';
+import { distributionFolders } from './distributions.ts';
 import { unpackEntries } from './kit-tar.ts';
 import { type PlaceOptions, placeFiles } from './place-files.ts';
 
@@ -27,17 +28,18 @@ async function namedKit({ archive }: Store, id: string, host: string | undefined
 }
 
 /** A host that was set up anew goes on storing kits, which are no use for the backups from before. */
-function warnOfOtherKeys({ report }: Store, newest: Kit, series: Kit[]): void {
+function checkOtherKeys({ report }: Store, newest: Kit, series: Kit[], isAskedFor: boolean): void {
   const keysOf = (kit: Kit) => [...kit.authorities.map((each) => each.publicKeySha256), ...kit.encryptionKeys];
   const other = series.find((kit) => keysOf(kit).some((key) => !keysOf(newest).includes(key)));
   if (!other) return;
-  report.warn(
-    `The earlier kit ${other.id} has a CA or an encryption key that this one lacks. \`lifeboat plan\` names the kit that fits a backup.`,
-  );
+  const doubt = `The earlier kit ${other.id} has a CA or an encryption key that the newest, ${newest.id}, lacks.`;
+  const hint = '`lifeboat plan` names the kit that fits a backup.';
+  if (!isAskedFor) throw usage(doubt, `Give an id, or "latest". ${hint}`);
+  report.warn(`${doubt} ${hint}`);
 }
 
 /** Each host has certificates of its own, so no host's kit is taken for another's unasked. */
-async function newestKit(store: Store, host: string | undefined): Promise<Kit> {
+async function newestKit(store: Store, { id, host }: GetOptions): Promise<Kit> {
   const all = await new KitFolder(store.archive).list(store.report);
   const kits = all.filter((kit) => !host || kit.host === host);
   const [newest] = kits;
@@ -50,7 +52,7 @@ async function newestKit(store: Store, host: string | undefined): Promise<Kit> {
       `Give the id that \`lifeboat plan\` names${host ? '' : ', or --host'}.`,
     );
   }
-  warnOfOtherKeys(store, newest, kits);
+  checkOtherKeys(store, newest, kits, id === 'latest');
   return newest;
 }
 
@@ -66,8 +68,9 @@ async function openKit({ archive }: Store, kit: Kit): Promise<Buffer> {
 
 export async function getKit(store: Store, options: GetOptions) {
   const { id, host, output } = options;
-  const kit = id && id !== 'latest' ? await namedKit(store, id, host) : await newestKit(store, host);
+  const kit = id && id !== 'latest' ? await namedKit(store, id, host) : await newestKit(store, options);
   const entries = await unpackEntries(await openKit(store, kit), kit.id);
-  const files = await placeFiles(output, entries, options);
+  const allow = [...distributionFolders(), ...(options.allow ?? [])];
+  const files = await placeFiles(output, entries, { ...options, allow });
   return { written: !options.check, kit, files };
 }

@@ -1,8 +1,9 @@
 // What a kit's plain document may say of its files.
 
 import { createHash, createPrivateKey, X509Certificate } from 'node:crypto';
-import { parseDocument } from 'yaml';
 import { sha256 } from '../../core/bytes.ts';
+import { parseSettingsYaml } from '../../core/settings-yaml.ts';
+import { decodeText } from '../../core/text.ts';
 import { fieldOf, listAt } from '../../kubernetes/object.ts';
 import type { Authority, Kit } from '../../model/kit-document.ts';
 import type { Gathered } from './gather.ts';
@@ -43,13 +44,12 @@ function keyNamesOf(provider: unknown): string[] {
 /** Undefined unless `text` is an API server's encryption configuration. */
 export function encryptionKeysIn(text: string): string[] | undefined {
   if (!text.includes('EncryptionConfiguration')) return undefined;
-  // At this level the parser prints nothing. Its messages would quote keys.
-  const config = attempt(() => parseDocument(text, { logLevel: 'silent', merge: true }).toJS());
+  const config = attempt(() => parseSettingsYaml(text, Error));
   if (fieldOf(config, 'kind') !== 'EncryptionConfiguration') return undefined;
   return listAt(config, 'resources').flatMap((resource) => listAt(resource, 'providers').flatMap(keyNamesOf));
 }
 
-export const textsOf = (entries: Gathered[]) => entries.flatMap(({ content }) => content?.toString() ?? []);
+export const textsOf = (entries: Gathered[]) => entries.flatMap(({ content }) => (content ? decodeText(content) : []));
 
 export function factsOf(entries: Gathered[]): Pick<Kit, 'files' | 'authorities' | 'encryptionKeys'> {
   const texts = textsOf(entries);

@@ -64,9 +64,9 @@ function describeGaps({ host, kits, lacksAuthority, missingKeys }: KitFit): stri
 
 async function describeLosses({ archive }: Store, kits: Kit[]): Promise<string[]> {
   const warnings: string[] = [];
-  for (const { id, object } of kits) {
-    const head = await archive.objects.head(new KitFolder(archive).objectKey(id));
-    if (head?.size !== object.size) warnings.push(`The archive of the kit ${id} is missing or has the wrong size.`);
+  for (const kit of kits) {
+    const isThere = await new KitFolder(archive).hasArchive(kit);
+    if (!isThere) warnings.push(`The archive of the kit ${kit.id} is missing or has the wrong size.`);
   }
   return warnings;
 }

@@ -15,9 +15,12 @@ export const REPLACED_MARK = '.before-kit-';
 const CONTROL_PLANE_MANIFEST = /(^|\/)manifests(\/(?:etcd|kube-[^/]*)\.yaml)$/;
 const DEFAULT_DIRECTORY_MODE = 0o755;
 const SHOWN_CONFLICTS = 3;
+const SHOWN_STRAYS = 20;
 
 export interface PlaceOptions {
   force?: boolean;
+  /** The only files and directories that may be written if the root is `/`. */
+  allow?: string[];
   /** Change nothing. */
   check?: boolean;
 }
@@ -88,6 +91,26 @@ function refuseReplacing(files: PlacedFile[]): void {
   );
 }
 
+const isWithin = (path: string, dir: string) => join(path, '/').startsWith(join(dir, '/'));
+
+/** Whoever can write to the store can make a kit, and must not get to add a cron job or an SSH key to a host. */
+function refuseStrays(files: PlacedFile[], newDirectories: string[], named: string[]): void {
+  const allowed = named.map((path) => resolve(path));
+  const isStray = (path: string) => !allowed.some((dir) => isWithin(path, dir));
+  const written = files.filter(({ change }) => change !== 'unchanged').map(({ path }) => path);
+  // A directory that only leads to something else is judged by that.
+  const all = [...written, ...newDirectories];
+  const ends = newDirectories.filter((dir) => !all.some((path) => path.startsWith(`${dir}/`)));
+  const paths = [...written, ...ends].filter(isStray);
+  if (!paths.length) return;
+  throw new LifeboatError(
+    'usage',
+    `The kit would write outside the folders of kubeadm and k3s: ${someOf(paths, SHOWN_STRAYS)}. Nothing was written.`,
+    'If you expect these, name each, or its directory, with --allow PATH. To look at them first, give -o a new directory.',
+    { details: { paths } },
+  );
+}
+
 /** As with tar, only root gives files back to their owners. */
 async function setOwnerAndMode(path: string, { uid, gid, mode }: KitEntry): Promise<void> {
   if (process.getuid?.() === 0) await chown(path, uid, gid);
@@ -123,6 +146,12 @@ export async function placeFiles(dir: string, entries: KitEntry[], options: Plac
   const needed = [...directories.keys(), ...steps.flatMap(({ name }) => parentsOf(name))];
   const missing = await missingDirectories(root, needed);
   const files = steps.map(({ file }) => file);
+  if (root === '/')
+    refuseStrays(
+      files,
+      missing.map((name) => join(root, name)),
+      options.allow ?? [],
+    );
   if (!options.force) refuseReplacing(files);
   if (options.check) return files;
 

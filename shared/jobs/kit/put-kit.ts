@@ -79,7 +79,7 @@ export async function putKit(store: Store, options: PutOptions) {
     return { stored: false, kit: previous, paths };
 
   // Whatever this host's clock says, the kit must sort after the one that it replaces.
-  const time = Math.max(Date.now() + archive.objects.clockLag(), previous ? Date.parse(previous.createdAt) + 1 : 0);
+  const time = Math.max(Date.now() + archive.clockLag(), previous ? Date.parse(previous.createdAt) + 1 : 0);
   const id = newId(time);
   const encrypted = await encryptBytes(await packEntries(entries), recipients);
   const kit: Kit = {

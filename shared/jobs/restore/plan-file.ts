@@ -1,10 +1,10 @@
 // plan.json: what every member of a restore must agree on, and what the restored cluster must then show.
 // It holds no key, no value, no credential and no link. docs/restore.md describes each field.
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import * as z from 'zod';
 import { errno, hasCode, usage } from '../../core/errors.ts';
 import { publishFile } from '../../core/files.ts';
-import { decodeText } from '../../core/text.ts';
+import { readSettingsInput } from '../../core/settings-file.ts';
 import { clusterIdOf, votersOf } from '../../datadir/cluster-ids.ts';
 import { isMemberName, isPeerUrl, type Peer, repeatedIn } from '../../datadir/members.ts';
 import { count, decimal, digest, encodeDocument, formatVersion, parseDocument, time } from '../../model/document.ts';
@@ -104,14 +104,11 @@ export function parsePlan(content: unknown, name: string): SavedPlan {
 
 /** `-` is the standard input. */
 export async function readPlan(path: string): Promise<SavedPlan> {
-  let bytes: Buffer;
-  try {
-    bytes = path === '-' ? Buffer.concat(await process.stdin.toArray()) : await readFile(path);
-  } catch (cause) {
+  const orElse = (cause: unknown) => {
     const hint = 'Name the file that `lifeboat plan -o` wrote, or the plan.json inside a bundle.';
     throw usage(`Cannot read the plan ${path} (${errno(cause)}).`, hint, cause);
-  }
-  return parsePlan(Buffer.from(decodeText(bytes)), path === '-' ? 'The plan' : path);
+  };
+  return parsePlan(Buffer.from(await readSettingsInput(path, { orElse })), path === '-' ? 'The plan' : path);
 }
 
 /** It never replaces a file, since some members may have been restored from that plan already. */

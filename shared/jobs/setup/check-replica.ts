@@ -11,15 +11,10 @@ const name = 'replica';
 const LONG_WAIT = HOUR;
 
 async function judgeNewest(store: Store): Promise<Check> {
-  const { archive } = store;
   const newest = await lastOwnBackup(store);
   if (!newest) return skipped(name, 'There is no backup yet.');
   const { id } = newest;
-
-  // A replica can restore a snapshot only with both of its objects.
-  const keys = [archive.objectKey(newest), archive.manifestKey(id)];
-  const heads = await Promise.all(keys.map((key) => archive.objects.head(key)));
-  const states = heads.map((head) => head?.replication);
+  const states = await store.archive.replicationOf(newest);
 
   if (states.includes('FAILED')) {
     throw new LifeboatError(

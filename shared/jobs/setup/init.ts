@@ -21,10 +21,10 @@ function summary(name: string, created: boolean, outcome?: SetupOutcome): Prepar
 
 /** Creates the bucket, and the table if one is named, or finishes what an earlier run began. */
 export async function init(store: Store): Promise<Partial<Record<'folder' | 'bucket' | 'table', Prepared>>> {
-  const { objects } = store.archive;
-  const created = await objects.prepare(store.report);
-  const place = summary(objects.name, created, await objects.configure?.(created, store.report));
-  if (!store.hasTable) return { [objects.kind]: place };
+  const { location } = store.archive;
+  const made = await store.archive.setUp(store.report);
+  const place = summary(location.name, made.created, made.outcome);
+  if (!store.hasTable) return { [location.kind]: place };
 
   const { name } = store.table;
   const table = await createTable(name, store.signal);

@@ -1,7 +1,7 @@
 // Reads the keys from the API server's EncryptionConfiguration. No error here may quote the file.
-import { readFile } from 'node:fs/promises';
-import { parseDocument } from 'yaml';
 import { messageOf, usage } from '../../core/errors.ts';
+import { readSettingsInput } from '../../core/settings-file.ts';
+import { parseSettingsYaml } from '../../core/settings-yaml.ts';
 import { printable } from '../../core/text.ts';
 import { fieldOf } from '../object.ts';
 
@@ -34,21 +34,10 @@ const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
 const invalid = (path: string, fault: string) => usage(`The encryption configuration ${path} ${fault}.`, HINT);
 
 async function readDocument(path: string): Promise<unknown> {
-  let text: string;
-  try {
-    text = await readFile(path, 'utf8');
-  } catch (cause) {
+  const orElse = (cause: unknown) => {
     throw usage(`The encryption configuration ${path} cannot be read (${messageOf(cause)}).`, HINT, cause);
-  }
-  // The parser's own errors and warnings quote the line, which may hold a key.
-  const document = parseDocument(text, { logLevel: 'error', merge: true });
-  const [error] = document.errors;
-  if (error) throw invalid(path, `is not one valid YAML or JSON document: see line ${error.linePos?.[0].line ?? 1}`);
-  try {
-    return document.toJS();
-  } catch {
-    throw invalid(path, 'has a YAML alias that cannot be resolved');
-  }
+  };
+  return parseSettingsYaml(await readSettingsInput(path, { orElse }), (fault) => invalid(path, fault));
 }
 
 function listAt(path: string, holder: unknown, name: string, place: string): unknown[] {

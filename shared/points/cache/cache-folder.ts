@@ -9,11 +9,12 @@ import type { Context } from '../../core/context.ts';
 import { errno, messageOf } from '../../core/errors.ts';
 import { fileSource, statIfExists, withFile } from '../../core/files.ts';
 import { formatBytes, MINUTE } from '../../core/units.ts';
+import type { Manifest } from '../../model/manifest.ts';
 import { openSealed, sealedSize, writeSealed } from './cache-file.ts';
+import { OWN_FILE, removeOldCopies } from './old-copies.ts';
 
 /** Any change to what an entry holds needs a new one. */
-const VERSION = 'v1';
-const OWN_FILE = /^[0-9a-f]{64}(\.[0-9a-f-]{36}\.draft)?$/;
+const VERSION = 'v2';
 /** A writer touches its draft all the time, so one that rests this long has been killed. */
 const DRAFT_LIFE = MINUTE;
 /** The disk may be etcd's own, so an entry never takes more than this share of what is free. */
@@ -52,12 +53,17 @@ export class CacheFolder {
     this.#path = join(settings.dir, VERSION);
   }
 
-  /** Undefined, with a warning, if the folder cannot be made or is not private. */
-  static async open(settings: CacheSettings, context: Context): Promise<CacheFolder | undefined> {
+  /**
+   * Undefined where copies of `snapshot` would be readable in a folder that nobody chose. Also, with a warning, if the
+   * folder cannot be made or is not private.
+   */
+  static async open(settings: CacheSettings, context: Context, snapshot: Manifest): Promise<CacheFolder | undefined> {
+    if (!snapshot.encryption && !settings.isNamed) return undefined;
     const folder = new CacheFolder(settings, context);
     try {
       await makePrivate(settings.dir, OTHERS_MAY_WRITE);
       await makePrivate(folder.#path, OTHERS_MAY_USE);
+      if (settings.isNamed) await removeOldCopies(settings.dir, context.report);
       await folder.#makeRoom(0);
       return folder;
     } catch (error) {

@@ -57,6 +57,12 @@ test("talos-backup's age files need their identity, and leave no plain file behi
     imported: [],
   });
   expect(await cli.error('import', source, '--identity', newKey.path)).toMatchObject({
+    exit: 2,
+    code: 'encryption-required',
+    imported: [],
+  });
+  expect(await cli.json('list')).toEqual([]);
+  expect(await cli.error('import', source, '--identity', newKey.path, '--no-encryption')).toMatchObject({
     exit: 6,
     message: expect.stringMatching(`^1 file could not.*snap.age: .*not to ${newKey.recipient}`),
     imported: [expect.stringMatching(/^20240502T100000/)],
@@ -64,12 +70,17 @@ test("talos-backup's age files need their identity, and leave no plain file behi
 
   const bothKeys = scratch('keys.txt');
   writeFileSync(bothKeys, Buffer.concat([readFileSync(oldKey.path), readFileSync(newKey.path)]));
-  const { stdout, stderr } = await cli.ok('import', source, '--identity', bothKeys, '-w', 'json');
+  const { stdout } = await cli.ok('import', source, '--identity', bothKeys, '--no-encryption', '-w', 'json');
   expect(JSON.parse(stdout)).toMatchObject([
     { createdAt: '2024-05-02T10:00:00.000Z', sha256: sha256(newer), liveKeys: 2 },
     { createdAt: '2024-05-01T10:00:00.000Z', sha256: sha256(older), liveKeys: 1 },
   ]);
-  expect(stderr).toContain('with no --recipient its copy in the store is not');
+
+  // The encryption may lie inside another layer.
+  const packed = scratch('snapshot.gz');
+  writeFileSync(packed, PACKERS.gzip(oldKey.encrypt(older)));
+  const inner = await cli.error('import', packed, '--cluster', 'inner', '--identity', oldKey.path);
+  expect(inner).toMatchObject({ code: 'encryption-required' });
 
   // From a disk, under a name that says nothing, into a store that is encrypted to another key.
   const file = scratch('copy');
@@ -82,7 +93,7 @@ test("talos-backup's age files need their identity, and leave no plain file behi
     env: cli.env,
   });
   expect(onHost.code, onHost.stderr).toBe(0);
-  expect(onHost.stderr).not.toMatch(/no --recipient|experimental/i);
+  expect(onHost.stderr).not.toMatch(/experimental/i);
   const fetched = scratch();
   await cli.ok('fetch', '--cluster', 'sealed', '--identity', newKey.path, '-o', fetched);
   expect(sha256(readFileSync(fetched))).toBe(sha256(older));

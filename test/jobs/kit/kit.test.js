@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Cluster } from '../../../local/etcd.ts';
@@ -88,6 +88,39 @@ test('a kit comes back with its modes, through us and through age and tar, and t
   const stock = writeTree({ kit: archive });
   await output('sh', ['-ec', '"$0" -d -i "$1" kit | tar xp', program('age'), keyFile], { cwd: stock });
   expect(readTree(join(stock, host))).toEqual(readTree(host));
+});
+
+test("-o / writes outside the distribution's folder only what is named", async () => {
+  const host = writeTree({ 'k/pki/ca.key': 'key', 'k-other/job': 'job', 'srv/enc.yaml': 'keys' });
+  mkdirSync(join(host, 'empty'));
+  const tree = readTree(host);
+  const cli = cliFor('in-place').with({ LIFEBOAT_KUBEADM_DIR: join(host, 'k'), LIFEBOAT_IDENTITY: keyFile });
+  await put(cli, 'cp-1', host);
+  rmSync(host, { recursive: true });
+
+  const get = ['kit', 'get', '-o', '/', '--force'];
+  const paths = ['k-other/job', 'srv/enc.yaml', 'empty'].map((name) => join(host, name));
+  expect(await cli.error(...get)).toMatchObject({ exit: 2, paths });
+  expect(await cli.error(...get, '--allow', join(host, 'k-other'))).toMatchObject({ exit: 2, paths: paths.slice(1) });
+  expect(existsSync(host)).toBe(false);
+  await cli.ok(...get, ...paths.flatMap((path) => ['--allow', path]));
+  expect(readTree(host)).toEqual(tree);
+
+  // What is in place already is not written, and so needs no naming.
+  rmSync(join(host, 'k'), { recursive: true });
+  await cli.ok(...get);
+  expect(readTree(host)).toEqual(tree);
+});
+
+test("a rebuilt host's kit is not taken unasked", async () => {
+  const cli = cliFor('rebuilt').with({ LIFEBOAT_IDENTITY: keyFile });
+  const host = hostWith(ca, 'first');
+  const { kit: earlier } = await put(cli, 'cp-1', host);
+  writeTree({ 'enc.json': encryptionConfig(SECRET, 'other') }, host);
+  const { kit } = await put(cli, 'cp-1', host);
+  const message = expect.stringContaining(earlier.id);
+  expect(await cli.error('kit', 'get', '-o', scratch())).toMatchObject({ exit: 2, message });
+  expect(await cli.json('kit', 'get', 'latest', '-o', scratch())).toMatchObject({ kit });
 });
 
 test('a kit is stored again only for new content, new recipients or damage, whatever other hosts store', async () => {
