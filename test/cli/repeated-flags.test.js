@@ -5,7 +5,7 @@ import { awsEnv } from '../../local/aws.ts';
 import { tempDir } from '../../local/processes.ts';
 import { commandLine, scratch, servers } from '../support/world.js';
 
-const REPEATABLE = ['--recipient', '--identity'];
+const REPEATABLE = ['--recipient', '--identity', '--allow'];
 const PAIRS = [
   ['127.0.0.1:1', '127.0.0.1:2'],
   ['11', '12'],

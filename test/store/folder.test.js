@@ -42,7 +42,7 @@ test('backup, journal, prune and restore work on a folder, and on a copy of it w
   await copy.cli.ok('backup');
   expect(await copy.cli.json('status', '--all')).toMatchObject([{ cluster: 'default' }]);
   expect(await cli.json('verify', '--live')).toMatchObject({ comparedWithStore: true });
-  await cli.ok('deleted');
+  expect(await cli.error('deleted')).toMatchObject({ exit: 4 });
   await cli.ok('doctor');
 
   const paths = [folder, ...readdirSync(folder, { recursive: true }).map((name) => join(folder, name))];
