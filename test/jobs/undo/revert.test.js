@@ -174,7 +174,10 @@ test('an import is written only if it is named', async () => {
   await other.client().put('/a/key').value('foreign');
   await other.ctl(['snapshot', 'save', file]);
   const [{ id }] = await world.cli.json('import', file);
-  expect(await world.cli.error('revert', '--prefix', '/a/', '--apply')).toMatchObject({ exit: 2, hint: expect.stringContaining(id) });
+  expect(await world.cli.error('revert', '--prefix', '/a/', '--apply')).toMatchObject({
+    exit: 2,
+    hint: expect.stringContaining(id),
+  });
   await world.cli.ok('revert', id, '--prefix', '/a/', '--apply');
   expect(await client.get('/a/key').string()).toBe('foreign');
 });
