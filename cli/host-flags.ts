@@ -23,6 +23,7 @@ export interface HostFlags extends SettingValues, Directories {
   initialAdvertisePeerUrls?: string;
   initialCluster?: string;
   kubernetes?: boolean;
+  bump?: boolean;
   bumpRevision?: bigint;
   plan?: string;
   ifEmpty?: boolean;
@@ -74,7 +75,7 @@ export function flagsFromHost(command: Command, setup: EtcdSetup, report: Report
   if (assumed.length) report.info(`It does not say otherwise, so this assumes that ${assumed.join(', and that ')}.`);
 
   const flags: HostFlags = Object.fromEntries(added);
-  const bumpIsSettled = given.kubernetes || given.bumpRevision !== undefined || given.plan;
+  const bumpIsSettled = given.kubernetes || given.bump === false || given.bumpRevision !== undefined || given.plan;
   if (given.kubeadm && hasFlag(command, 'kubernetes') && !bumpIsSettled) {
     flags.kubernetes = true;
     report.info('--kubeadm implies --kubernetes: the revision is raised and marked compacted.');

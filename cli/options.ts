@@ -164,9 +164,13 @@ export const duration = parsedBy(parseDuration);
 /** How long --wait and --timeout say to wait for the members. */
 export const waitOf = ({ wait, timeout = 5 * MINUTE }: { wait?: boolean; timeout?: number }) => (wait ? timeout : 0);
 
-export const KUBERNETES_OPTION = [
-  '--kubernetes',
-  'raise the revision and mark it compacted, so that Kubernetes drops its caches and reads the restored data',
-] as const;
+export function bumpOptions(command: Command): void {
+  command
+    .option(
+      '--no-bump',
+      "keep the revision of Kubernetes' data, which is otherwise raised so that clients drop their caches",
+    )
+    .option('--kubernetes', 'raise the revision and mark it compacted, even if no Kubernetes data is found');
+}
 
 export const REASON_OPTION = ['--reason <text>', 'say why; this is stored with your identity'] as const;

@@ -8,6 +8,7 @@ import { duration } from './options.ts';
 
 export interface HealFlags extends Pick<HealOptions, 'allowNew' | 'waitForMembers'> {
   ifEmpty?: boolean;
+  maxAge?: string;
   /** Not a flag: the file that --kubeadm or --etcd-config has read. */
   hostFile?: string;
 }
@@ -27,12 +28,16 @@ export function healOptions(command: Command): void {
       'with --if-empty, how long to wait for the others (default: 10m)',
       duration,
     )
+    .option(
+      '--max-age <duration>',
+      'with --if-empty, refuse an older state (default: as for `status`) [LIFEBOAT_MAX_AGE]',
+    )
     .optionsGroup('Options:');
 }
 
-export function wantsHealing({ ifEmpty, allowNew, waitForMembers }: HealFlags): boolean {
-  if (!ifEmpty && (allowNew || waitForMembers !== undefined))
-    throw usage('--allow-new and --wait-for-members need --if-empty.', 'Add it, or leave them out.');
+export function wantsHealing({ ifEmpty, allowNew, waitForMembers, maxAge }: HealFlags): boolean {
+  if (!ifEmpty && (allowNew || waitForMembers !== undefined || maxAge))
+    throw usage('--allow-new, --wait-for-members and --max-age need --if-empty.', 'Add it, or leave them out.');
   return Boolean(ifEmpty);
 }
 
@@ -69,7 +74,8 @@ export async function heal(cli: Cli, request: PointRequest, options: Partial<Hea
     if (cli.way !== 'url') return cli.store();
     throw usage('--url serves neither --allow-new nor several members.', 'Give --stack, --bucket or --folder.');
   };
-  const backups = { signal: cli.context.signal, source, store };
+  const maxAge = async () => (await cli.deployed()).duration('maxAge');
+  const backups = { signal: cli.context.signal, source, store, maxAge };
   const healed = await restoreIfEmpty(backups, request, { ...options, dataDir });
   if (obstacle) cli.context.report.warn(`This member could not heal itself. ${obstacle.message} ${obstacle.hint}`);
   await cli.print(healed, () => describe(healed));

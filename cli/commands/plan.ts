@@ -6,7 +6,7 @@ import { type PlanOptions, plan } from '../../shared/jobs/restore/plan.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
 import { executablePath } from '../executable.ts';
-import { duration, ID_ARGUMENT, KUBERNETES_OPTION, recipientOptions, sourceOptions } from '../options.ts';
+import { bumpOptions, duration, ID_ARGUMENT, recipientOptions, sourceOptions } from '../options.ts';
 import { compactOption, pointOptions } from '../point-options.ts';
 import { ago } from '../terminal.ts';
 
@@ -61,6 +61,7 @@ function describePlan(result: Result, flags: Flags, folder: string | undefined):
     "# The snapshot's checksums hold. No member was contacted, so their names and addresses are not tested.",
     ...describeMembers(result, flags),
   ];
+  if (result.bumpRevision) lines.push(`# The revision is raised by ${result.bumpRevision}, and marked compacted.`);
   if (!flags.dataDir) lines.push(`# No --data-dir was given, so ${DEFAULT_DATA_DIR} is assumed.`);
   if (!flags.walDir) lines.push('# No --wal-dir was given, so the WAL is assumed to lie in the data directory.');
   for (const key of result.encryptionKeys) lines.push(`# The API servers need the encryption key ${printable(key)}.`);
@@ -89,9 +90,9 @@ export default define<Flags>({
   description:
     "Choose one restore point for all members, and print the command that restores each of them. The members are the snapshot's own, unless you name others. They all get the same new cluster token and the same revision. This changes nothing in the cluster.",
   examples: [
-    'plan --stack EtcdLifeboat --kubernetes -o plan.json',
-    'plan --stack EtcdLifeboat --kubernetes --bundle restore/',
-    'plan --stack EtcdLifeboat --kubernetes --initial-cluster cp-1=https://cp-1:2380,cp-2=https://cp-2:2380,cp-3=https://cp-3:2380 --script restore/',
+    'plan --stack EtcdLifeboat -o plan.json',
+    'plan --stack EtcdLifeboat --bundle restore/',
+    'plan --stack EtcdLifeboat --initial-cluster cp-1=https://cp-1:2380,cp-2=https://cp-2:2380,cp-3=https://cp-3:2380 --script restore/',
   ],
   setup: (command) =>
     command
@@ -100,13 +101,12 @@ export default define<Flags>({
       .option('--initial-cluster-token <token>', "the new cluster's token (default: a random one)")
       .option('--data-dir <dir>', `the data directory on each member (default: ${DEFAULT_DATA_DIR})`)
       .option('--wal-dir <dir>', "the directory of each member's write-ahead log, if etcd has a separate one")
-      .option(...KUBERNETES_OPTION)
       .option('-o, --output <file>', 'save the plan, for `restore --plan` and `verify --live --plan`')
       .option('--bundle <dir>', 'save the plan with the snapshot and the executable, for hosts with no network')
       .option('--script <dir>', 'write a shell script for each member, which needs no Node and no AWS credentials')
       .option('--expires <duration>', 'how long the download link in the scripts works (default: 1h)', duration)
       .option('--image <name>', 'the etcd image in which the scripts look for the restore tool'),
-  shared: [compactOption, pointOptions, sourceOptions, recipientOptions],
+  shared: [bumpOptions, compactOption, pointOptions, sourceOptions, recipientOptions],
   async run(cli, typed, id) {
     const flags = { ...typed, identity: identityPath(cli) };
     const executable = flags.bundle ? executablePath() : undefined;

@@ -3,7 +3,7 @@ import { shellWord } from '../../shared/core/text.ts';
 import { type RestoreOptions, type RestoreResult, restore } from '../../shared/jobs/restore/restore.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { ID_ARGUMENT, KUBERNETES_OPTION, sourceOptions, wholeNumber } from '../options.ts';
+import { bumpOptions, ID_ARGUMENT, sourceOptions, wholeNumber } from '../options.ts';
 import { restoreFromPlan } from '../plan-options.ts';
 import { compactOption, pointOptions } from '../point-options.ts';
 import { type HealFlags, heal, healOptions, wantsHealing } from '../self-healing.ts';
@@ -48,7 +48,7 @@ export default define<Flags>({
     "Make one member's data directory from a backup. This downloads and checks the snapshot, turns it into a data directory, and moves that into place. It needs no program of etcd's for a snapshot of etcd 3.4, 3.5 or 3.6. For several members, start with `lifeboat plan`.",
   examples: [
     'restore --plan plan.json --name cp-1 --check',
-    'restore --stack EtcdLifeboat --data-dir /var/lib/etcd --name cp-1 --initial-advertise-peer-urls https://cp-1:2380 --kubernetes',
+    'restore --stack EtcdLifeboat --data-dir /var/lib/etcd --name cp-1 --initial-advertise-peer-urls https://cp-1:2380',
   ],
   setup: (command) =>
     command
@@ -56,7 +56,6 @@ export default define<Flags>({
       .option('--data-dir <dir>', 'the data directory to make')
       .option('--plan <file>', 'restore one member of this plan, from `lifeboat plan -o` or `--bundle`')
       .option('--check', 'try everything short of changing anything; etcd may still be running')
-      .option(...KUBERNETES_OPTION)
       .option('--force', 'move existing data aside, unless etcd is running on it; it is never deleted')
       .option('--tool <etcdutl|path>', "have etcd's own tool write the data directory: the one on PATH, or this one")
       .option('--termination-log <file>', 'write the reason for a failure here, for an init container')
@@ -66,7 +65,7 @@ export default define<Flags>({
       .option('--initial-cluster-token <token>', "the new cluster's token")
       .option('--initial-advertise-peer-urls <list>', "this member's peer URLs (default: those in --initial-cluster)")
       .option('--wal-dir <dir>', 'a separate directory for the write-ahead log')
-      .option('--bump-revision <count>', 'add this to the revision', wholeNumber)
+      .option('--bump-revision <count>', 'add this to the restored revision', wholeNumber)
       .option('--mark-compacted', 'mark the bumped revision compacted')
       .option(
         '--initial-memory-map-size <bytes>',
@@ -75,7 +74,7 @@ export default define<Flags>({
       )
       .option('--skip-hash-check', 'accepted and ignored: the hash is always checked')
       .optionsGroup('Options:'),
-  shared: [healOptions, compactOption, pointOptions, sourceOptions],
+  shared: [bumpOptions, healOptions, compactOption, pointOptions, sourceOptions],
   async run(cli, flags, id) {
     if (wantsHealing(flags)) return heal(cli, { ...flags, id }, flags);
     const result = await restoreAsAsked(cli, flags, id);

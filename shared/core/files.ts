@@ -5,6 +5,7 @@ import { basename, dirname, join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { type ByteSource, sha256 } from './bytes.ts';
 import { corrupt, errno, LifeboatError } from './errors.ts';
+import { hasRested, isOwnerDead, showLife } from './sign-of-life.ts';
 import { formatBytes, MiB } from './units.ts';
 
 const BLOCK_SIZE = 2 * MiB;
@@ -88,6 +89,7 @@ export async function requireSpace(dir: string, bytes: number): Promise<void> {
 
 export const SCRATCH_PREFIX = '.lifeboat-';
 const OWN_PREFIX = `${SCRATCH_PREFIX}${sha256(hostname()).slice(0, 8)}-`;
+const SCRATCH_NAME = /^\.lifeboat-[0-9a-f]{8}-\d+-\w{6}$/;
 const inUse = new Set<string>();
 
 export function isRunning(pid: number): boolean {
@@ -98,26 +100,34 @@ export function isRunning(pid: number): boolean {
   }
 }
 
-/** A killed run leaves a database's worth of secrets behind. A restarted container can have the dead run's pid. */
-async function removeAbandoned(parent: string): Promise<void> {
-  for (const name of await readdir(parent)) {
-    if (!name.startsWith(OWN_PREFIX)) continue;
-    const pid = Number.parseInt(name.slice(OWN_PREFIX.length), 10);
-    const hasOwner = pid === process.pid ? inUse.has(name) : isRunning(pid);
-    if (hasOwner) continue;
-    await rm(join(parent, name), { recursive: true, force: true }).catch(() => {});
+async function isAbandoned(dir: string): Promise<boolean> {
+  const name = basename(dir);
+  if (inUse.has(name) || !(await lstat(dir)).isDirectory()) return false;
+  const isDead = await isOwnerDead(dir);
+  if (isDead !== undefined) return isDead;
+  const pid = Number.parseInt(name.slice(OWN_PREFIX.length), 10);
+  return (name.startsWith(OWN_PREFIX) && !isRunning(pid)) || hasRested(dir);
+}
+
+/** A killed run leaves a database's worth of secrets behind. What this user cannot read or remove is passed over. */
+export async function removeAbandoned(parent: string): Promise<void> {
+  const names = await readdir(parent).catch(() => []);
+  for (const name of names.filter((each) => SCRATCH_NAME.test(each))) {
+    const dir = join(parent, name);
+    if (await isAbandoned(dir).catch(() => false)) await rm(dir, { recursive: true, force: true }).catch(() => {});
   }
 }
 
 /** Runs `use` with a private directory, and removes it afterwards. */
 export async function withScratch<T>(use: (dir: string) => Promise<T>, parent = tmpdir()): Promise<T> {
-  if (inUse.size === 0) await removeAbandoned(parent);
+  await removeAbandoned(parent);
   const dir = await mkdtemp(join(parent, `${OWN_PREFIX}${process.pid}-`));
   inUse.add(basename(dir));
+  const endLife = await showLife(dir);
   try {
     return await use(dir);
   } finally {
-    await rm(dir, { recursive: true, force: true });
+    await rm(dir, { recursive: true, force: true }).finally(endLife);
     inUse.delete(basename(dir));
   }
 }

@@ -1,11 +1,11 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { type AddressInfo, createServer } from 'node:net';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import type { Context } from '../core/context.ts';
 import { LifeboatError, messageOf } from '../core/errors.ts';
 import { withFile } from '../core/files.ts';
 import { folderOf } from '../core/nameless-file.ts';
+import { withSocketPath } from '../core/sign-of-life.ts';
 import { GiB, MINUTE, SECOND } from '../core/units.ts';
 import { verifyLive } from '../etcd/agreement.ts';
 import { withDatabase } from '../snapshot/database-file.ts';
@@ -15,13 +15,10 @@ import { runRestore, type Tool, toolEnvironment } from './stock-tool.ts';
 /** How many characters of etcd's log are kept, to explain why it ended. */
 const LOG_TAIL = 4000;
 
-async function twoFreePorts(): Promise<number[]> {
-  const servers = [createServer(), createServer()];
-  await Promise.all(servers.map((server) => once(server.listen(0, '127.0.0.1'), 'listening')));
-  const ports = servers.map((server) => (server.address() as AddressInfo).port);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return ports;
-}
+// The data is decrypted and auth is off, so etcd listens only on sockets in its private folder.
+// It wants their names in the form of an address, and makes them in its working directory.
+const CLIENT_SOCKET = '127.0.0.1:0';
+const PEER_SOCKET = '127.0.0.2:0';
 
 /** HashKV needs the root role, whose password a drill does not have. */
 async function turnAuthOff(path: string, signal: AbortSignal): Promise<void> {
@@ -50,16 +47,17 @@ async function endOf(etcd: ChildProcess): Promise<LifeboatError> {
 
 /** Starts a real etcd on a scratch copy of a snapshot, which it changes, and returns that etcd's HashKV. */
 export async function bootHash(context: Context, tool: Tool, path: string, revision: bigint): Promise<number> {
-  const [port = 0, peerPort] = await twoFreePorts();
-  const url = `http://127.0.0.1:${port}`;
-  const peerUrl = `http://127.0.0.1:${peerPort}`;
+  const folder = resolve(folderOf(path));
+  const url = `unix://${CLIENT_SOCKET}`;
+  const peerUrl = `unix://${PEER_SOCKET}`;
   const member = { name: 'verify', peerUrls: [peerUrl] };
-  const flags = ['--data-dir', join(folderOf(path), 'data'), ...identityFlags({ member, members: [member] })];
+  const flags = ['--data-dir', join(folder, 'data'), ...identityFlags({ member, members: [member] })];
   await turnAuthOff(path, context.signal);
   await runRestore(tool, [path, ...flags, '--skip-hash-check'], context.report, context.signal, async () => {});
 
   const listen = ['--listen-client-urls', url, '--advertise-client-urls', url, '--listen-peer-urls', peerUrl];
   const etcd = spawn('etcd', [...flags, ...listen, '--quota-backend-bytes', String(64 * GiB)], {
+    cwd: folder,
     env: toolEnvironment(),
     stdio: ['ignore', 'ignore', 'pipe'],
   });
@@ -72,13 +70,15 @@ export async function bootHash(context: Context, tool: Tool, path: string, revis
       report: { ...context.report, info() {} },
     };
     const settings = {
-      endpoints: [{ host: '127.0.0.1', port }],
       credentials: {},
       dialTimeout: 2 * SECOND,
       commandTimeout: 5 * SECOND,
       idleTimeout: MINUTE,
     };
-    const { members } = await verifyLive(quiet, settings, { wait: 10 * MINUTE, revision });
+    const { members } = await withSocketPath(folder, CLIENT_SOCKET, (socket) => {
+      const endpoints = [{ host: 'localhost', port: 0, socket }];
+      return verifyLive(quiet, { ...settings, endpoints }, { wait: 10 * MINUTE, revision });
+    });
     return members[0]?.hash ?? 0;
   } finally {
     etcd.kill('SIGKILL');

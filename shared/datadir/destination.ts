@@ -1,7 +1,7 @@
 import { access, constants, lchown, mkdir, readdir, readFile, realpath, rename, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { LifeboatError } from '../core/errors.ts';
-import { SCRATCH_PREFIX, statIfExists, sync } from '../core/files.ts';
+import { removeAbandoned, SCRATCH_PREFIX, statIfExists, sync } from '../core/files.ts';
 import { idPrefix } from '../model/ids.ts';
 import { refuseRunningEtcd } from './running-etcd.ts';
 
@@ -39,6 +39,13 @@ async function reachesParent(dir: string): Promise<boolean> {
   const own = await stat(dir);
   const parent = await stat(dirname(dir));
   return own.dev === parent.dev;
+}
+
+/** Removes the drafts that killed restores have left beside a directory, or inside it. */
+export async function removeDrafts(given: string): Promise<void> {
+  const path = await realpath(given).catch(() => resolve(given));
+  await removeAbandoned(dirname(path));
+  await removeAbandoned(path);
 }
 
 /** A data or WAL directory that a restore fills. Its content arrives by rename, and what it held is never deleted. */

@@ -46,7 +46,7 @@ export interface Identity {
   member: Peer;
   members: Peer[];
   token?: string;
-  /** Added to the revision, which is then marked compacted. */
+  /** Added to the revision of the last record, as etcd's tool does it. The sum is marked compacted. */
   bump?: bigint;
 }
 

@@ -5,6 +5,7 @@ import { withNamelessFile } from '../../core/nameless-file.ts';
 import { splitList } from '../../core/text.ts';
 import { MINUTE } from '../../core/units.ts';
 import { newClusterToken } from '../../datadir/cluster-ids.ts';
+import { removeDrafts } from '../../datadir/destination.ts';
 import {
   chooseMember,
   DEFAULT_NAME,
@@ -18,11 +19,13 @@ import type { AgreedPlan, Start } from '../../model/recovery.ts';
 import { type Point, type PointRequest, writePoint } from '../../points/point.ts';
 import { requireKeys } from '../../points/required-keys.ts';
 import type { Source } from '../../points/source.ts';
+import type { Bolt } from '../../snapshot/bolt.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
-import { kubernetesBump } from '../restore/advice.ts';
-import { type RestoreOptions, requireWholeBump, restore } from '../restore/restore.ts';
+import { checkBumpOptions, chooseBump } from '../restore/bump.ts';
+import { type RestoreOptions, restore } from '../restore/restore.ts';
+import { requireAllVoters, requireFresh } from './guards.ts';
 import { expectsNewMember, livePeers } from './live-peers.ts';
 import { MemberDisk } from './member-disk.ts';
 import { newestState, newestStateIfAny } from './newest-state.ts';
@@ -41,6 +44,8 @@ export interface Backups {
   signal: AbortSignal;
   source(): Promise<Source>;
   store(): Promise<Store>;
+  /** The limit that is set, if any. */
+  maxAge(): Promise<number | undefined>;
 }
 
 export type Healed =
@@ -61,7 +66,7 @@ function refuseUnsafeFlags({ id = 'latest', revision, time = NOW, timeline }: Po
     throw usage('--if-empty always restores the newest state.', 'Leave out the id, --revision, --time and --timeline.');
   if (options.force) throw usage('--if-empty never replaces data.', 'Leave out --force.');
   if (options.check) throw usage('--if-empty has no trial run.', 'Give --check without it.');
-  requireWholeBump(options);
+  checkBumpOptions(options);
 }
 
 function membersOf({ initialCluster, initialAdvertisePeerUrls = '', name }: HealOptions) {
@@ -71,20 +76,26 @@ function membersOf({ initialCluster, initialAdvertisePeerUrls = '', name }: Heal
   return { members, member: chooseMember(members, name, advertised) };
 }
 
-async function choose(backups: Backups, source: Source, { members, options }: Task): Promise<Point | undefined> {
-  if (!options.allowNew) return newestState(source, members.length);
-  return newestStateIfAny(source, await backups.store(), members.length);
+async function choose(backups: Backups, source: Source, { options }: Task): Promise<Point | undefined> {
+  const point = options.allowNew ? await newestStateIfAny(source, await backups.store()) : await newestState(source);
+  if (point) requireFresh(point, await backups.maxAge());
+  return point;
+}
+
+/** Checks what only the snapshot itself can tell, and returns its bump. */
+async function examine(source: Source, { base }: Point, bolt: Bolt, { members, options }: Task) {
+  await requireAllVoters(bolt, base, members.length);
+  return chooseBump(source, bolt, options);
 }
 
 /** Reads the whole point, so that the members never agree on one that none of them can restore. */
 async function chooseStart(backups: Backups, source: Source, task: Task): Promise<Start | null> {
-  const { compact, disk, options } = task;
+  const { compact, disk } = task;
   const point = await choose(backups, source, task);
   if (!point) return null;
   const bump = await withNamelessFile(async (path) => {
     await writePoint(source, { ...point, compact }, path);
-    if (options.bumpRevision || !options.kubernetes) return options.bumpRevision;
-    return withDatabase(path, source.signal, (bolt) => kubernetesBump(source, bolt));
+    return withDatabase(path, source.signal, (bolt) => examine(source, point, bolt, task));
   }, disk.dataDir);
   return {
     snapshotId: point.base.id,
@@ -100,7 +111,6 @@ async function install(source: Source, task: Task, request: PointRequest, settle
   const { member, disk, options } = task;
   // Only what a killed run left is ever moved aside.
   const force = (await disk.state()) === 'unfinished';
-  await disk.noteRestoring();
   const result = await restore(source, request, { ...options, ...settled, name: member.name, force });
   return { outcome: 'restored' as const, ...result };
 }
@@ -120,26 +130,35 @@ async function startNew(task: Task): Promise<Healed> {
 }
 
 async function healAlone(backups: Backups, task: Task): Promise<Healed> {
-  const { members, compact, options } = task;
+  const { members, disk, compact, options } = task;
   const source = await backups.source();
   const point = await choose(backups, source, task);
   if (!point) return startNew(task);
   if (!options.initialCluster && !options.initialAdvertisePeerUrls)
     source.report.warn(`No peer URL was given, so the member's is ${DEFAULT_PEER_URL}.`);
   const request = { id: point.base.id, timeline: point.base.timeline, revision: point.revision, compact };
-  return install(source, task, request, { initialCluster: listOf(members) });
+  return install(source, task, request, {
+    initialCluster: listOf(members),
+    // Even in place of one that was given: members may have joined since the backup, and must not take this one back.
+    initialClusterToken: newClusterToken(),
+    async settleBump(bolt) {
+      const bump = await examine(source, point, bolt, task);
+      await disk.noteRestoring();
+      return bump;
+    },
+  });
 }
 
-function carryOut(source: Source, task: Task, { initialCluster, start }: AgreedPlan): Promise<Healed> {
+async function carryOut(source: Source, task: Task, { initialCluster, start }: AgreedPlan): Promise<Healed> {
   if (!start) return startNew(task);
   const { snapshotId, timeline, revision, compact, bumpRevision, token } = start;
   const request = { id: snapshotId, timeline, revision: BigInt(revision), compact };
+  await task.disk.noteRestoring();
   return install(source, task, request, {
     initialCluster,
     initialClusterToken: token,
-    bumpRevision: bumpRevision ? BigInt(bumpRevision) : undefined,
-    markCompacted: Boolean(bumpRevision),
     // The plan's bump is the only one.
+    settleBump: async () => (bumpRevision ? BigInt(bumpRevision) : undefined),
     kubernetes: false,
   });
 }
@@ -156,13 +175,13 @@ async function healTogether(backups: Backups, task: Task): Promise<Healed> {
   // A host that lacks its identity must learn so now, and not once all the others have agreed.
   const newest = await lastOwnBackup(store);
   if (newest) await requireKeys(source, [newest]);
-  const { allowNew = false, kubernetes = false, bumpRevision = 0n } = options;
+  const { allowNew = false, kubernetes = false, bump = true, bumpRevision = 0n } = options;
   const plan = await agreeOnPlan(store, {
     member,
     members,
     disk,
     initialCluster: listOf(members),
-    sharedFlags: [allowNew, kubernetes, compact, bumpRevision].map(String),
+    sharedFlags: [allowNew, bump ? kubernetes : 'no-bump', compact, bumpRevision].map(String),
     wait: options.waitForMembers ?? DEFAULT_WAIT,
     chooseStart: () => chooseStart(backups, source, task),
   });
@@ -177,6 +196,7 @@ async function makeReady(backups: Backups, task: Task): Promise<Healed> {
 export async function restoreIfEmpty(backups: Backups, request: PointRequest, options: HealOptions): Promise<Healed> {
   refuseUnsafeFlags(request, options);
   const disk = new MemberDisk(options.dataDir, options.walDir);
+  await removeDrafts(disk.dataDir);
   const healed = await makeReady(backups, { ...membersOf(options), disk, compact: Boolean(request.compact), options });
   await disk.release();
   return healed;

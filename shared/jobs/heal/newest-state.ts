@@ -38,19 +38,8 @@ function signOfLaterState({ base, revision }: Point, asOf: number, stored: Store
   return undefined;
 }
 
-/** kubeadm's first member lists only itself in --initial-cluster, however many have joined it since. */
-function requireAllMembers({ id, quorum }: Listed, listed: number): void {
-  const voters = quorum?.voters ?? 0;
-  if (voters <= listed) return;
-  throw new LifeboatError(
-    'conflict',
-    `Snapshot ${id} is of a cluster with ${voters} members, and this command knows of ${listed}. The others may still be running.`,
-    'Give every member in --initial-cluster. To make a smaller cluster on purpose, restore without --if-empty.',
-  );
-}
-
 /** The newest stored state, journal included. */
-export async function newestState(source: Source, memberCount: number): Promise<Point> {
+export async function newestState(source: Source): Promise<Point> {
   const { passedOver } = await source.resolve('latest');
   const [held] = await source.awaitingAccept();
   if (held)
@@ -72,14 +61,13 @@ export async function newestState(source: Source, memberCount: number): Promise<
     const message = `Revision ${point.revision} is the newest that can be restored, but the cluster went further: ${sign}.`;
     throw new LifeboatError('not-recoverable', message, BY_HAND);
   }
-  requireAllMembers(base, memberCount);
   return point;
 }
 
 /** As `newestState`, but undefined if the store holds no trace of any backup. */
-export async function newestStateIfAny(source: Source, store: Store, memberCount: number): Promise<Point | undefined> {
+export async function newestStateIfAny(source: Source, store: Store): Promise<Point | undefined> {
   try {
-    return await newestState(source, memberCount);
+    return await newestState(source);
   } catch (cause) {
     if (!hasCode(cause, 'no-backup')) throw cause;
     const traces = await Promise.all([

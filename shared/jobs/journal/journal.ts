@@ -3,7 +3,7 @@ import type { Settings } from '../../config/settings.ts';
 import { toLifeboatError } from '../../core/errors.ts';
 import { MINUTE } from '../../core/units.ts';
 import { membersToRead, withSurvey } from '../../etcd/survey.ts';
-import { authStatus, grantedTtl } from '../../etcd/watch.ts';
+import { grantedTtl } from '../../etcd/watch.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import { writersClock } from '../../store/clock.ts';
 import { journalHead } from '../../store/journal-head.ts';
@@ -19,6 +19,7 @@ import type { Break } from './breaks.ts';
 import { capture, MAX_RESPONSE } from './capture.ts';
 import { type Gap, recordedGap, recordGap, requireBackupIsDue } from './gaps.ts';
 import { waitToRetry } from './retries.ts';
+import { unwatchedChange } from './unwatched.ts';
 
 /** After this, a session ends, and the next one looks again at the members, the timeline and auth. */
 export const SESSION_LENGTH = MINUTE;
@@ -77,8 +78,8 @@ async function captureFrom({ store, options, result, failedMembers }: Work, newe
     const attempts = new Attempts(store, newest.id, start.revision);
     try {
       const broken = await capture({ member, writer, attempts, maxBacklog, followUntil, interval });
-      const auth = broken ? undefined : await authStatus(member.connection);
-      return { broken, head: writer.head, auth };
+      const changed = broken ? undefined : await unwatchedChange(member.connection, newest);
+      return { broken, head: writer.head, changed };
     } catch (error) {
       if (toLifeboatError(error).outage === 'etcd' && !failedMembers.includes(member.id))
         failedMembers.unshift(member.id);
@@ -148,10 +149,10 @@ async function session(work: Work): Promise<void> {
     outcome = await captureFrom(work, newest, newest);
   }
 
-  const { broken, head, auth } = outcome;
+  const { broken, head, changed } = outcome;
   if (broken) return mendByBackup(work, newest, head, broken);
-  if (auth && (auth.authRevision !== newest.authRevision || auth.enabled !== newest.authEnabled)) {
-    store.report.info('Users or roles have changed, which no watch shows. Taking a full backup.');
+  if (changed) {
+    store.report.info(`${changed} have changed, which no watch shows. Taking a full backup.`);
     await takeBackup(work);
   }
 }

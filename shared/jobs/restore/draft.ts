@@ -6,7 +6,7 @@ import { MiB } from '../../core/units.ts';
 import { spaceNeeded } from '../../datadir/member-script.ts';
 import { type Identity, identityFlags } from '../../datadir/members.ts';
 import { completeDataDirectory, databasePathIn } from '../../datadir/own-restore.ts';
-import { runRestore, type Tool } from '../../datadir/stock-tool.ts';
+import { findTool, runRestore, type Tool } from '../../datadir/stock-tool.ts';
 import type { Supply } from './supply.ts';
 
 /** etcd fills two log files of 64 MB as soon as it starts. */
@@ -42,6 +42,8 @@ export const stockDrafter = (tool: Tool, moreFlags: string[]): Drafter => ({
     const snapshot = join(dirname(dataDir), 'snapshot.db');
     const runTool = async () => {
       const identity = await settle(snapshot);
+      // Only the data tells whether the tool must be able to bump.
+      if (identity.bump) await findTool(['--bump-revision'], signal, tool.command);
       report.info(`Restoring ${supply.title} with ${tool.command} ${tool.version}.`);
       const places = ['--data-dir', dataDir, ...(walDir ? ['--wal-dir', walDir] : [])];
       const args = [snapshot, ...places, ...identityFlags(identity), ...moreFlags];

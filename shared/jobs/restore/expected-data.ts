@@ -3,8 +3,8 @@ import { createHash } from 'node:crypto';
 import { sha256 } from '../../core/bytes.ts';
 import { compare } from '../../core/order.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
-import { readExtent } from '../../snapshot/extent.ts';
 import { readKeyspace, readKeyValue } from '../../snapshot/keyspace.ts';
+import { startRevision } from './bump.ts';
 import { type Fingerprints, fingerprintOf } from './live-keys.ts';
 import type { Sample } from './plan-file.ts';
 
@@ -43,16 +43,10 @@ function samplesOf(keys: Fingerprints): Sample[] {
   }));
 }
 
-/** The revision at which etcd starts on this database, once it is restored. */
-export async function startRevision(bolt: Bolt, bump: bigint | undefined): Promise<string> {
-  const { revision, lastRecordRevision } = await readExtent(bolt);
-  return String(bump ? lastRecordRevision + bump : revision);
-}
-
 export async function expectedData(bolt: Bolt, bump: bigint | undefined) {
   const keys = await fingerprintsIn(bolt);
   return {
-    revision: await startRevision(bolt, bump),
+    revision: String(await startRevision(bolt, bump)),
     keys: keys.size,
     keysSha256: hashOfKeys(keys),
     samples: samplesOf(keys),

@@ -3,7 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import type { Context } from '../../core/context.ts';
 import { hasCode, usage } from '../../core/errors.ts';
 import { requireSpace, statIfExists, withScratch } from '../../core/files.ts';
-import { Destination } from '../../datadir/destination.ts';
+import { Destination, removeDrafts } from '../../datadir/destination.ts';
 import { refuseInnerFolder, refuseUnknownWal } from '../../datadir/existing-member.ts';
 import type { Identity } from '../../datadir/members.ts';
 import { canRestoreItself } from '../../datadir/own-restore.ts';
@@ -33,6 +33,7 @@ export interface Places {
 
 export interface Installation {
   supply: Supply;
+  /** Known to need a bump, even before the snapshot is read. */
   bumped: boolean;
   /** Reads the snapshot before it is changed, and settles who the member is. */
   settle(bolt: Bolt): Promise<Identity>;
@@ -63,6 +64,8 @@ async function leftToDo(dir: string, force: boolean): Promise<string[]> {
 
 /** Refuses directories that cannot be filled, before any work is done. */
 export async function openPlaces({ dataDir, walDir, force = false, check }: InstallOptions): Promise<Places> {
+  // First, since a draft may take the space that this run needs.
+  for (const dir of [dataDir, walDir]) if (dir) await removeDrafts(dir);
   await refuseInnerFolder(resolve(dataDir));
   const open = (dir: string) => (check ? Destination.at(dir, force) : Destination.open(dir, force));
   const data = await open(dataDir);

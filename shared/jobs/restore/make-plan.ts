@@ -9,16 +9,16 @@ import { choosePoint, journalHoldsMore, type Point, type PointRequest, withPoint
 import type { Source } from '../../points/source.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
-import { adviceFor, kubernetesBump } from './advice.ts';
+import { adviceFor } from './advice.ts';
+import { type BumpOptions, chooseBump } from './bump.ts';
 import { expectedData } from './expected-data.ts';
 import { clientPortWarnings, differencesFrom, readMembership, usableVoters } from './membership.ts';
 import { expectedClusterId, type SavedPlan } from './plan-file.ts';
 
-export interface PlanChoices {
+export interface PlanChoices extends BumpOptions {
   /** By default, the snapshot's own voters. */
   members?: Peer[];
   token?: string;
-  kubernetes?: boolean;
 }
 
 /** What the plan says of the new cluster and its data. */
@@ -27,9 +27,9 @@ async function describeCluster(source: Source, { base }: Point, bolt: Bolt, choi
   const members = choices.members ?? usableVoters(membership);
   const token = choices.token || newClusterToken();
   const clusterId = expectedClusterId(members, token);
-  const bump = choices.kubernetes ? await kubernetesBump(source, bolt) : undefined;
+  const bump = await chooseBump(source, bolt, choices);
 
-  const warnings = await adviceFor(bolt, Boolean(bump));
+  const warnings = await adviceFor(bolt, choices);
   warnings.push(...(choices.members ? clientPortWarnings(membership, members) : membership.notes));
   if (clusterId === base.clusterId) {
     warnings.push("With this token the new cluster has the old one's id, so a surviving old member could join it.");

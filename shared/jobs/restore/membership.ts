@@ -73,6 +73,28 @@ export async function readMembership(bolt: Bolt, quorum: QuorumReport | undefine
   return { voters: voters.sort((a, b) => a.name.localeCompare(b.name, 'en')), clientUrls, notes };
 }
 
+/** The voters as raft knew them, which etcd 3.5 and later record. JSON.parse cannot read 64-bit numbers. */
+async function raftVoters(bolt: Bolt): Promise<string[]> {
+  const state = await bolt.get('meta', 'confState');
+  const ids = state?.toString().match(/"voters":\[([\d,]*)\]/)?.[1];
+  return (ids?.match(/\d+/g) ?? []).map((id) => BigInt(id).toString(16));
+}
+
+/** How many members had a vote, whether or not they had started. Where the sources differ, the highest counts. */
+export async function countVoters(bolt: Bolt, quorum: QuorumReport | undefined): Promise<number> {
+  const listed = listedIds(quorum);
+  const inRaft = await raftVoters(bolt);
+  const records = await bolt.items('members');
+  const voters = records.flatMap(({ key, value }) => {
+    const id = plainId(key.toString());
+    const isCurrent = !listed || listed.has(id);
+    return inRaft.includes(id) || (isCurrent && !decodeRecord(value)?.isLearner) ? [id] : [];
+  });
+  // etcd 3.5 may lack the records of members that joined later. A restore may leave raft's list of the cluster before.
+  const raftCounts = !listed && (!voters.length || voters.some((id) => inRaft.includes(id)));
+  return Math.max(voters.length, quorum?.voters ?? 0, raftCounts ? inRaft.length : 0);
+}
+
 /** The snapshot's voters, if a new cluster can be made of them. */
 export function usableVoters({ voters }: Membership): Peer[] {
   const refusal = (reason: string) =>

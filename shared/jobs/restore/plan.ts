@@ -14,6 +14,7 @@ import type { Source } from '../../points/source.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
 import type { Store } from '../../store/store.ts';
 import { kitsForPlan } from '../kit/kits-for-plan.ts';
+import { addedBy, type BumpOptions, checkBumpOptions } from './bump.ts';
 import {
   type Cargo,
   codecForCopies,
@@ -26,13 +27,12 @@ import {
 import { withPlan } from './make-plan.ts';
 import { PLAN_FILE, type SavedPlan, writePlan } from './plan-file.ts';
 
-export interface PlanOptions {
+export interface PlanOptions extends Pick<BumpOptions, 'bump' | 'kubernetes'> {
   /** By default, the snapshot's own voters. */
   initialCluster?: string;
   initialClusterToken?: string;
   dataDir?: string;
   walDir?: string;
-  kubernetes?: boolean;
   /** A file for the plan. */
   output?: string;
   /** A folder for the plan, the snapshot and `executable`. */
@@ -76,14 +76,15 @@ async function checkOutputs({ output, bundle, script }: PlanOptions): Promise<vo
 }
 
 /** Restores one member with no plan file. */
-function fullArguments(saved: SavedPlan, member: Peer): string[] {
+function fullArguments(saved: SavedPlan, member: Peer, { bump }: PlanOptions): string[] {
   const args = ['restore', saved.snapshot.id];
   if (saved.revision !== saved.snapshot.revision) args.push('--revision', saved.revision);
   if (saved.compact) args.push('--compact');
   for (const [name, value] of Object.entries(saved.store ?? {})) args.push(flagOf(name as SettingName), value);
   args.push('--data-dir', saved.dataDir ?? DEFAULT_DATA_DIR);
   if (saved.walDir) args.push('--wal-dir', saved.walDir);
-  return [...args, ...identityFlags(identityIn(saved, member))];
+  if (bump === false) args.push('--no-bump');
+  return [...args, ...identityFlags(identityIn({ ...saved, bumpRevision: addedBy(saved) }, member))];
 }
 
 /** Where the scripts get the snapshot: from a link, or from a file beside them. */
@@ -138,8 +139,9 @@ async function writeScripts(source: Source, saved: SavedPlan, point: Point, snap
 export async function plan(source: Source, request: PointRequest, options: PlanOptions) {
   const { output, bundle: bundleDir, script, store, dataDir, walDir, kitStore } = options;
   const members = options.initialCluster === undefined ? undefined : parseInitialCluster(options.initialCluster);
+  checkBumpOptions(options);
   await checkOutputs(options);
-  const choices = { members, token: options.initialClusterToken, kubernetes: options.kubernetes };
+  const choices = { members, token: options.initialClusterToken, kubernetes: options.kubernetes, bump: options.bump };
 
   return withPlan(source, request, choices, async (made, point, path) => {
     const codec = await codecForCopies(source.codec, point);
@@ -168,7 +170,9 @@ export async function plan(source: Source, request: PointRequest, options: PlanO
     const planFile = bundledPlan || output || null;
     const executable = bundleDir && options.executable ? `${bundleDir.replace(/\/$/, '')}/${BUNDLED_EXECUTABLE}` : null;
     const stepOf = (member: Peer) => {
-      const args = planFile ? ['restore', '--plan', planFile, '--name', member.name] : fullArguments(saved, member);
+      const args = planFile
+        ? ['restore', '--plan', planFile, '--name', member.name]
+        : fullArguments(saved, member, options);
       if (identity) args.push('--identity', identity);
       const command = [executable ?? 'lifeboat', ...args].map(shellWord).join(' ');
       return { ...member, args, command, script: script && scriptOf(script, member) };
@@ -180,7 +184,7 @@ export async function plan(source: Source, request: PointRequest, options: PlanO
       revision: saved.revision,
       sha256: saved.sha256,
       token: saved.token,
-      bumpRevision: saved.bumpRevision,
+      bumpRevision: addedBy(saved),
       clusterId: saved.expect.clusterId,
       encryptionKeys: saved.encryptionKeys,
       identity,

@@ -7,7 +7,7 @@ import { hasRunAs } from '../../datadir/existing-member.ts';
 import { chooseMember, listOf, type Peer, parseInitialCluster } from '../../datadir/members.ts';
 import type { PointRequest } from '../../points/point.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
-import { startRevision } from './expected-data.ts';
+import { addedBy, startRevision } from './bump.ts';
 import { type InstallOptions, install, openPlaces } from './install.ts';
 import type { SavedPlan } from './plan-file.ts';
 import type { RestoreOptions, RestoreResult } from './restore.ts';
@@ -30,8 +30,9 @@ export function refuseContradictions(plan: SavedPlan, given: PointRequest & Part
     '--compact': given.compact && !plan.compact,
     '--initial-cluster': differs(members, listOf(plan.members)),
     '--initial-cluster-token': differs(given.initialClusterToken, plan.token),
-    '--bump-revision': differs(given.bumpRevision, plan.bumpRevision),
+    '--bump-revision': differs(given.bumpRevision, addedBy(plan)),
     '--mark-compacted': given.markCompacted && !plan.bumpRevision,
+    '--no-bump': given.bump === false && plan.bumpRevision,
     '--kubernetes': given.kubernetes && !plan.bumpRevision,
   };
   for (const [flag, isWrong] of Object.entries(contradicts)) {
@@ -74,7 +75,7 @@ export async function restoreSupplied(
   const places = await openPlaces(options);
 
   async function settle(bolt: Bolt) {
-    if ((await startRevision(bolt, bump)) !== plan.expect.revision) {
+    if (String(await startRevision(bolt, bump)) !== plan.expect.revision) {
       throw usage(
         "The plan's bumpRevision or expect.revision was changed: they no longer fit its snapshot.",
         'Run `lifeboat plan` again, and use the new plan on every member.',
@@ -88,7 +89,7 @@ export async function restoreSupplied(
     snapshotId: plan.snapshot.id,
     snapshotRevision: plan.snapshot.revision,
     revision: plan.revision,
-    bumpRevision: plan.bumpRevision,
+    bumpRevision: addedBy(plan),
     name: member.name,
     ...(await install(context, places, job, options)),
   };

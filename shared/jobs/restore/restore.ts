@@ -10,20 +10,20 @@ import {
 import { choosePoint, journalHoldsMore, type PointRequest } from '../../points/point.ts';
 import type { Source } from '../../points/source.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
-import { adviceFor, kubernetesBump } from './advice.ts';
+import { adviceFor } from './advice.ts';
+import { type BumpOptions, checkBumpOptions, chooseBump, startRevision } from './bump.ts';
 import { type InstallOptions, install, openPlaces } from './install.ts';
 import { clientPortWarnings, readMembership } from './membership.ts';
 import { pointSupply } from './supply.ts';
 
 /** Mostly etcdutl's flags. */
-export interface RestoreOptions extends InstallOptions {
+export interface RestoreOptions extends InstallOptions, BumpOptions {
   name?: string;
   initialCluster?: string;
   initialClusterToken?: string;
   initialAdvertisePeerUrls?: string;
-  bumpRevision?: bigint;
-  markCompacted?: boolean;
-  kubernetes?: boolean;
+  /** For self-healing, which has checks of its own and may have agreed on a bump. It stands in for `chooseBump`. */
+  settleBump?(bolt: Bolt): Promise<bigint | undefined>;
 }
 
 export interface RestoreResult {
@@ -40,10 +40,11 @@ export interface RestoreResult {
   toDo?: string[];
 }
 
-export function requireWholeBump(options: RestoreOptions): void {
-  if (!options.bumpRevision !== !options.markCompacted)
-    throw usage('--bump-revision and --mark-compacted need each other.', 'Give both, or --kubernetes.');
-}
+const bumpsWouldDiffer = () =>
+  usage(
+    "Kubernetes' data gets a revision bump, and members that each choose one would disagree on the revision.",
+    '`lifeboat plan --initial-cluster …` fixes it once, and prints the command for each member. Or give every member the same --bump-revision with --mark-compacted, or --no-bump.',
+  );
 
 /** Settles who this member is, and refuses whatever each member of a cluster could settle differently. */
 function identityOf(request: PointRequest, options: RestoreOptions): Identity {
@@ -52,20 +53,18 @@ function identityOf(request: PointRequest, options: RestoreOptions): Identity {
     .map((url) => `${options.name ?? DEFAULT_NAME}=${url}`)
     .join();
   const members = parseInitialCluster(options.initialCluster ?? alone);
-  requireWholeBump(options);
+  checkBumpOptions(options);
   if (members.length > 1) {
     const hint = '`lifeboat plan --initial-cluster …` fixes these once, and prints the command for each member.';
     if (request.time !== undefined || (request.id ?? 'latest') === 'latest') {
       throw usage('Members that each resolve "latest" or a time can restore different data into one cluster.', hint);
     }
-    if (options.kubernetes && !options.bumpRevision)
-      throw usage('Members that each choose a revision bump would disagree on the revision.', hint);
+    if (options.kubernetes && !options.bumpRevision) throw bumpsWouldDiffer();
   }
   return {
     member: chooseMember(members, options.name, advertised),
     members,
     token: options.initialClusterToken,
-    bump: options.bumpRevision,
   };
 }
 
@@ -86,14 +85,23 @@ function identityWarnings({ member }: Identity, options: RestoreOptions): string
 /** Makes one member's data directory. */
 export async function restore(source: Source, request: PointRequest, options: RestoreOptions): Promise<RestoreResult> {
   const identity = identityOf(request, options);
-  const bumped = Boolean(options.kubernetes || identity.bump);
+  const bumped = Boolean(options.kubernetes || options.bumpRevision);
   const places = await openPlaces(options);
   const point = await choosePoint(source, request);
   const warnings = [...(await journalHoldsMore(source, request, point)), ...identityWarnings(identity, options)];
 
+  let added = 0n;
+
+  async function ownBump(bolt: Bolt) {
+    const bump = await chooseBump(source, bolt, options);
+    if (bump && !options.bumpRevision && identity.members.length > 1) throw bumpsWouldDiffer();
+    return bump;
+  }
   async function settle(bolt: Bolt) {
-    if (bumped) identity.bump ??= await kubernetesBump(source, bolt);
-    warnings.push(...(await adviceFor(bolt, bumped)));
+    identity.bump = await (options.settleBump ?? ownBump)(bolt);
+    added = (await startRevision(bolt, identity.bump)) - point.revision;
+    if (identity.bump) source.report.info(`The revision is raised to ${point.revision + added}, and marked compacted.`);
+    warnings.push(...(await adviceFor(bolt, options)));
     warnings.push(...clientPortWarnings(await readMembership(bolt, point.base.quorum), identity.members));
     return identity;
   }
@@ -103,7 +111,7 @@ export async function restore(source: Source, request: PointRequest, options: Re
     snapshotId: point.base.id,
     snapshotRevision: point.base.revision,
     revision: String(point.revision),
-    bumpRevision: identity.bump ? String(identity.bump) : null,
+    bumpRevision: identity.bump ? String(added) : null,
     name: identity.member.name,
     ...installed,
   };

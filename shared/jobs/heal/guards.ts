@@ -1,0 +1,33 @@
+// What self-healing asks of the newest state before it lets etcd start on it, with nobody watching.
+import { LifeboatError } from '../../core/errors.ts';
+import { formatDuration, isoTime, SECOND } from '../../core/units.ts';
+import { freshness } from '../../model/freshness.ts';
+import type { Listed } from '../../model/manifest.ts';
+import type { Point } from '../../points/point.ts';
+import type { Bolt } from '../../snapshot/bolt.ts';
+import { countVoters } from '../restore/membership.ts';
+
+/** The limit is that of `status`, but the journal counts too. */
+export function requireFresh({ base, asOf = 0, revision }: Point, maxAge: number | undefined): void {
+  const storedAt = isoTime(Math.max(asOf, Date.parse(base.createdAt)));
+  const state = freshness({ ...base, createdAt: storedAt }, maxAge);
+  if (state.fresh) return;
+  const limit = formatDuration(state.maxAgeSeconds * SECOND);
+  throw new LifeboatError(
+    'stale',
+    `The newest stored state is revision ${revision}, from ${storedAt}, and the limit on its age is ${limit}. Whatever was written since would be lost.`,
+    'Look for newer data, on a disk or in another store. To accept the loss, raise --max-age, or restore without --if-empty.',
+    { details: { ...state } },
+  );
+}
+
+/** kubeadm's first member lists only itself in --initial-cluster, however many have joined it since. */
+export async function requireAllVoters(bolt: Bolt, { id, quorum }: Listed, listed: number): Promise<void> {
+  const voters = await countVoters(bolt, quorum);
+  if (voters <= listed) return;
+  throw new LifeboatError(
+    'conflict',
+    `Snapshot ${id} is of a cluster with ${voters} members, and this command knows of ${listed}. The others may still be running.`,
+    'Give every member in --initial-cluster. To make a smaller cluster on purpose, restore without --if-empty.',
+  );
+}

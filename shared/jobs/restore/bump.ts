@@ -1,0 +1,50 @@
+// Whether a restore raises the revision, and how far.
+//
+// To the user, a bump adds to the restored revision. etcd's tool counts from the file's last record instead, which
+// compaction can leave far behind. An `Identity` and a stored plan hold the tool's count.
+import { usage } from '../../core/errors.ts';
+import { maxOf } from '../../core/order.ts';
+import { holdsKubernetes } from '../../kubernetes/prefix.ts';
+import { safeRevision } from '../../kubernetes/values.ts';
+import type { Source } from '../../points/source.ts';
+import type { Bolt } from '../../snapshot/bolt.ts';
+import { readExtent } from '../../snapshot/extent.ts';
+import type { SavedPlan } from './plan-file.ts';
+
+export interface BumpOptions {
+  /** False declines the bump that Kubernetes' data gets. */
+  bump?: boolean;
+  /** Bump whatever the data is. */
+  kubernetes?: boolean;
+  bumpRevision?: bigint;
+  markCompacted?: boolean;
+}
+
+export function checkBumpOptions({ bump, kubernetes, bumpRevision, markCompacted }: BumpOptions): void {
+  if (bump === false && (kubernetes || bumpRevision))
+    throw usage(`--no-bump contradicts ${kubernetes ? '--kubernetes' : '--bump-revision'}.`, 'Give only one of them.');
+  if (!bumpRevision !== !markCompacted)
+    throw usage('--bump-revision and --mark-compacted need each other.', 'Give both, or neither.');
+}
+
+/** The tool's count, if there is to be a bump. Unless it is given, it goes past all that a client may have seen. */
+export async function chooseBump(source: Source, bolt: Bolt, options: BumpOptions): Promise<bigint | undefined> {
+  const { revision, lastRecordRevision } = await readExtent(bolt);
+  if (options.bumpRevision) return revision + options.bumpRevision - lastRecordRevision;
+  if (options.bump === false || !(options.kubernetes || (await holdsKubernetes(bolt)))) return undefined;
+
+  let highest = revision;
+  for await (const manifest of source.list()) highest = maxOf(highest, BigInt(manifest.revision));
+  for (const { to } of await source.journal()) highest = maxOf(highest, to);
+  return safeRevision(highest) - lastRecordRevision;
+}
+
+/** The revision at which etcd starts on this database, once it is restored with the tool's count. */
+export async function startRevision(bolt: Bolt, bump: bigint | undefined): Promise<bigint> {
+  const { revision, lastRecordRevision } = await readExtent(bolt);
+  return bump ? lastRecordRevision + bump : revision;
+}
+
+/** What a plan adds to its restored revision. */
+export const addedBy = ({ bumpRevision, expect, revision }: SavedPlan) =>
+  bumpRevision && String(BigInt(expect.revision) - BigInt(revision));
