@@ -24,7 +24,7 @@ export async function buildHosts() {
   async function hostOf(member: Member): Promise<Host> {
     const link = await AwsRelay.start(servers.s3);
     const identity = ['--name', member.name, '--initial-cluster', cluster.initialCluster];
-    const args = ['restore', '--if-empty', '--kubernetes', '--no-table', '--data-dir', member.dataDir, ...identity];
+    const args = ['restore', '--if-empty', '--no-table', '--data-dir', member.dataDir, ...identity];
     return { member, link, heal: () => lifeboat(args, awsEnv({ ...servers, s3: link.url })) };
   }
 

@@ -1,7 +1,7 @@
 // One loss of every member, and what must hold once they have healed.
 import assert from 'node:assert/strict';
-import { existsSync, renameSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { stateOf } from '../../local/etcd.ts';
 import { type Finished, waitFor } from '../../local/processes.ts';
 import type { Json } from '../../local/template.ts';
@@ -83,7 +83,7 @@ async function prepare(world: Hosts, round: number) {
   const client = cluster.client();
   const keysAt = new Map<string, unknown>();
   async function write(key: string): Promise<void> {
-    await client.put(key).value(String(round));
+    await client.put(`/registry/configmaps/default/${key}`).value(String(round));
     const { revision, kvs } = await stateOf(client);
     keysAt.set(revision, kvs);
   }
@@ -101,6 +101,8 @@ export async function playRound(world: Hosts, dice: Dice, round: number): Promis
   const { cluster, hosts } = world;
   const { keysAt, land } = await prepare(world, round);
   await cluster.destroy();
+  const alone = await world.operator('restore', '--if-empty', '--data-dir', dice.pick(hosts).member.dataDir);
+  assert.match(alone.stderr, /a cluster with 3 members/, 'A member that lists only itself was not refused.');
 
   const late = dice.pick(hosts);
   const killed = dice.pick(hosts.filter((host) => host !== late));
@@ -142,11 +144,16 @@ export async function playRound(world: Hosts, dice: Dice, round: number): Promis
 
   const points = new Set(results.map((each) => `${each.snapshotId} ${each.revision} ${each.bumpRevision}`));
   assert.equal(points.size, 1, `The members started from different points: ${[...points].join('; ')}.`);
-  const { revision } = results[0];
+  const { revision, bumpRevision } = results[0];
+  assert(bumpRevision, "Kubernetes' data was not bumped.");
   const clusterIds = new Set<string>();
   for (const member of cluster.members) {
     const client = cluster.client(member);
-    assert.deepEqual((await stateOf(client)).kvs, keysAt.get(revision), `${member.name} has other data.`);
+    const state = await stateOf(client);
+    assert.deepEqual(state.kvs, keysAt.get(revision), `${member.name} has other data.`);
+    assert.equal(BigInt(state.revision), BigInt(revision) + BigInt(bumpRevision), `${member.name} has another bump.`);
+    const drafts = readdirSync(dirname(member.dataDir), { encoding: 'utf8', recursive: true });
+    assert(!drafts.some((name) => name.includes('.lifeboat-')), `A draft is left on ${member.name}.`);
     clusterIds.add((await client.maintenance.status()).header.cluster_id);
   }
   assert.equal(clusterIds.size, 1, 'There are two clusters.');

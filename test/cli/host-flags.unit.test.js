@@ -136,6 +136,7 @@ describe('a restore', () => {
     expect(operands).toEqual(['latest']);
     expect(said).toContain('--kubeadm implies --kubernetes');
     expect(take(POD, 'restore --kubeadm --bump-revision 5').flags).toEqual(MEMBER);
+    expect(take(POD, 'restore --kubeadm --no-bump').flags).toEqual(MEMBER);
   });
 });
 

@@ -22,7 +22,7 @@ const flagsFor = (hosts, { name, dataDir }, more) => [
 
 /** With an empty PATH, so that no tool can have done it. */
 const restoreOurselves = (world, point, hosts, member, more = []) =>
-  world.cli.with({ PATH: '' }).ok('restore', ...point, ...flagsFor(hosts, member, more));
+  world.cli.with({ PATH: '' }).ok('restore', ...point, ...flagsFor(hosts, member, more.length ? more : ['--no-bump']));
 
 const restoreWithStockTool = (file, hosts, member, more = []) =>
   output(program('etcd3.5', 'etcdutl'), [

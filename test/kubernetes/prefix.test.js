@@ -43,7 +43,7 @@ test("OpenShift's prefix needs no flag, whether a snapshot, the journal or the c
   expect(await cli.json('get', '/kubernetes.io/pods/shop/damaged')).toHaveProperty('objectProblem');
   const file = await world.fetch();
   expect(await cli.json('history', 'wd', '-n', 'shop', '--file', file)).toHaveLength(1);
-  expect((await cli.ok('restore', '--data-dir', scratch('data'))).stderr).toContain('holds Kubernetes data');
+  expect((await cli.ok('restore', '--data-dir', scratch('data'))).stderr).toContain('The revision is raised');
 
   await cli.ok('undelete', 'cm/settings', '-n', 'shop', '--apply', '--settle', '0');
   expect(await api.client.get('/kubernetes.io/configmaps/shop/settings').exists()).toBe(true);

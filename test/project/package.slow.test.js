@@ -69,6 +69,7 @@ describe.each([
     const host = await emptyHosts();
     await lifeboat(
       'restore',
+      '--no-bump',
       '--url',
       world.stack.url,
       '--data-dir',

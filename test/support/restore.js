@@ -11,7 +11,7 @@ export async function emptyHosts(options) {
   return cluster;
 }
 
-/** Runs `lifeboat restore` for a new single member, and starts it. */
+/** Runs `lifeboat restore` for a new single member, and starts it. Unless asked to bump, it keeps the revision. */
 export async function restoreInto(cli, flags = [], options = {}) {
   const cluster = await emptyHosts(options);
   const result = await cli.json(
@@ -20,6 +20,7 @@ export async function restoreInto(cli, flags = [], options = {}) {
     cluster.member(0).dataDir,
     '--initial-cluster',
     cluster.initialCluster,
+    ...(flags.includes('--kubernetes') || flags.includes('--bump-revision') ? [] : ['--no-bump']),
     ...flags,
   );
   return { cluster: await cluster.start(), result };

@@ -14,6 +14,7 @@ import { lastDone, noteTaskDone } from '../maintain/gauges.ts';
 import { prune, pruneOptions } from '../maintain/prune.ts';
 import { rollUpUnlessBusy } from '../rollup/roll-up.ts';
 import type { AgentOptions } from './agent-options.ts';
+import { backUpChanges } from './extra-backup.ts';
 import { type Outcome, readVerdict, takeTurn } from './turns.ts';
 
 /** How long a task waits for the same job, when a person or the journal has started it. */
@@ -32,7 +33,7 @@ export async function backupTask(store: Store, agent: AgentOptions, time: number
   // Even when none is due, so that a forgotten recipient shows as the agent starts.
   await requireNoLeak(store);
   const scheduledAt = isoTime(time);
-  return takeTurn(store, {
+  const outcome = await takeTurn(store, {
     task: 'backup',
     scheduledAt,
     async isDue() {
@@ -52,6 +53,8 @@ export async function backupTask(store: Store, agent: AgentOptions, time: number
       return {};
     },
   });
+  if (outcome !== 'done' || agent.journal) return outcome;
+  return backUpChanges(store, scheduledAt, () => currentBackupOptions(store, agent));
 }
 
 export function drillTask(store: Store, _: AgentOptions, time: number): Promise<Outcome> {

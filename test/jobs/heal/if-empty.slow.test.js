@@ -25,7 +25,10 @@ test('a lone member restores the journal too, and then leaves its data and the s
   const before = await stateOf(cluster.client());
   await cluster.destroy();
 
-  expect(await cli.json(...ifEmpty(cluster), '--no-table')).toMatchObject({ outcome: 'restored', revision: '6' });
+  expect(await cli.json(...ifEmpty(cluster), '--no-table', '--no-bump')).toMatchObject({
+    outcome: 'restored',
+    revision: '6',
+  });
   expect(readdirSync(cluster.member(0).dataDir)).toEqual(['member']);
   expect(await stateOf((await cluster.start()).client())).toEqual(before);
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { fill } from '../../../local/data.ts';
 import { stateOf } from '../../../local/etcd.ts';
@@ -10,7 +10,7 @@ import { sha256 } from '../../../shared/core/bytes.ts';
 import { enableAuth, PASSWORD } from '../../support/auth.js';
 import { curl } from '../../support/http.js';
 import { fakeTool } from '../../support/restore.js';
-import { deploy, etcd, flipped, thrown } from '../../support/world.js';
+import { deploy, etcd, flipped, scratch, thrown } from '../../support/world.js';
 
 test.each(['3.5', '3.4'])(
   'verify --boot: our HashKV equals that of a real etcd %s, with compaction and with auth on',
@@ -30,6 +30,15 @@ test.each(['3.5', '3.4'])(
     const cli = world.cli.with({ PATH: dirname(cluster.tool('etcd')) });
     expect(await cli.json('verify', '--boot')).toMatchObject({ revision, hashKV: Number(hash), booted: true });
     expect((await world.runs())[0]).toMatchObject({ job: 'verify', state: 'succeeded' });
+
+    // It listens only on sockets in its private folder, however long that one's path is.
+    const [TMPDIR, log] = [join(scratch('tmp'), 'x'.repeat(120)), scratch('log')];
+    mkdirSync(TMPDIR, { recursive: true });
+    const spy = fakeTool('etcd', `echo "$PWD $*" >${log}; exec ${cluster.tool('etcd')} "$@"`);
+    await cli.with({ TMPDIR, PATH: `${spy}:${cli.env.PATH}` }).ok('verify', '--boot');
+    expect(readFileSync(log, 'utf8')).toMatch(/x\/\.lifeboat-.*--listen-client-urls unix:.*--listen-peer-urls unix:/);
+    expect(readFileSync(log, 'utf8')).not.toContain('http:');
+    expect(readdirSync(TMPDIR)).toEqual([]);
 
     const PATH = `${fakeTool('etcd', 'echo "panic: too old" >&2')}:${cli.env.PATH}`;
     expect(await cli.with({ PATH }).error('verify', '--boot')).toMatchObject({

@@ -70,7 +70,16 @@ test("verify --plan fails on a cluster that started empty with the plan's id, ho
   const { world } = await backedUp();
   const hosts = await emptyHosts({ flags: ['--initial-cluster-token', 'same'] });
   const file = scratch('plan.json');
-  await world.cli.ok('plan', '--initial-cluster', hosts.initialCluster, '--initial-cluster-token', 'same', '-o', file);
+  await world.cli.ok(
+    'plan',
+    '--no-bump',
+    '--initial-cluster',
+    hosts.initialCluster,
+    '--initial-cluster-token',
+    'same',
+    '-o',
+    file,
+  );
   await hosts.start();
   const failure = async () => (await offline.error(...verifyArgs(file, hosts))).message;
   expect(await failure()).toContain('It is at revision 1');
@@ -84,7 +93,7 @@ test('plan shows how --initial-cluster differs, and restore --plan refuses what 
   const { cluster, world } = await backedUp();
   const file = scratch('plan.json');
   const members = `m7=${cluster.member(0).peerUrl},m2=http://127.0.0.1:2379`;
-  const { stdout, stderr } = await world.cli.ok('plan', '--initial-cluster', members, '-o', file);
+  const { stdout, stderr } = await world.cli.ok('plan', '--no-bump', '--initial-cluster', members, '-o', file);
   expect(stdout).toMatch(/m7, at .* was named m1\.\n.*m2, at .* is new\./);
   expect(stdout).toContain('/var/lib/etcd is assumed');
   expect(stderr).toContain('has a client port');
@@ -164,7 +173,7 @@ test.each(['the stock tools', 'the executable'])(
     const { dataDir } = cluster.member(0);
     await cluster.client().delete().key('a');
     const dir = scratch('scripts');
-    const { members } = await world.cli.json('plan', '--data-dir', dataDir, '--script', dir);
+    const { members } = await world.cli.json('plan', '--no-bump', '--data-dir', dataDir, '--script', dir);
     const hasExecutable = way === 'the executable';
     if (hasExecutable) putExecutableIn(dir);
     const PATH = hasExecutable ? pathWith() : pathWith(program('curl'), program('zstd'), program('etcd3.5', 'etcdutl'));

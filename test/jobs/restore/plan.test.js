@@ -36,7 +36,7 @@ test("the plan's commands give one cluster, though a newer backup arrives betwee
   expect(plan.warnings).toEqual([expect.stringContaining('No recovery kit is stored')]);
   const bare = world.cli.with({ LIFEBOAT_BUCKET: '', LIFEBOAT_TABLE: '' });
   for (const [index, { args }] of plan.members.entries()) {
-    await bare.ok(...args, '--data-dir', hosts.member(index).dataDir);
+    await bare.ok(...args.with(args.indexOf('--data-dir') + 1, hosts.member(index).dataDir));
     if (index === 0) await source.client().put('later').value('write').then(world.backup);
   }
 

@@ -1,4 +1,4 @@
-import { chownSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chownSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterEach, beforeAll, expect, test } from 'vitest';
 import { fill } from '../../../local/data.ts';
@@ -27,7 +27,7 @@ const downloads = () => world.s3Relay.calls.filter(({ key }) => key.endsWith('.z
 const STOCK = ['--tool', 'etcdutl'];
 const etcdutl = program('etcd3.5', 'etcdutl');
 
-test('exact: a restored member serves the same data, and Kubernetes data without --kubernetes gets a warning', async () => {
+test('exact: a restored member serves the same data, and Kubernetes data with --no-bump gets a warning', async () => {
   const before = downloads();
   const { cluster, result } = await restoreInto(world.cli);
   // Other tests rely on this count to show that nothing was downloaded.
@@ -36,7 +36,7 @@ test('exact: a restored member serves the same data, and Kubernetes data without
   expect(result).toMatchObject({
     snapshotId: manifest.id,
     movedAside: [],
-    warnings: [expect.stringContaining('--kubernetes')],
+    warnings: [expect.stringContaining('--no-bump')],
   });
   expect(readdirSync(dirname(result.dataDir))).toEqual(['m1']);
 });
@@ -53,7 +53,7 @@ test("3.4's etcdctl restores a 3.4 snapshot, with ETCDCTL_* set and a separate W
     flags: ['--wal-dir', walDir],
   });
   expect(await stateOf(cluster.client())).toEqual(await stateOf(old.client()));
-  expect(await cli.error('restore', '--data-dir', scratch('data'), '--kubernetes', ...STOCK)).toMatchObject({
+  expect(await cli.error('restore', '--data-dir', scratch('data'), ...STOCK)).toMatchObject({
     code: 'tool-missing',
     message: expect.stringContaining('--bump-revision'),
   });
@@ -125,7 +125,7 @@ test.for([[], STOCK])('content that differs from its manifest is not installed, 
 });
 
 test.each(['the download', 'the restore tool'])(
-  'killed during %s, it leaves no data directory, and a rerun cleans up',
+  'killed during %s, it leaves no data directory, and a rerun under another host name cleans up',
   async (moment) => {
     const dir = scratch('etcd');
     let reached = false;
@@ -144,6 +144,8 @@ test.each(['the download', 'the restore tool'])(
     world.s3Relay.intercept = undefined;
     expect(readdirSync(dirname(dir))).toEqual([expect.stringMatching(/^\.lifeboat-/)]);
 
+    const [draft] = readdirSync(dirname(dir));
+    renameSync(join(dirname(dir), draft), join(dirname(dir), '.lifeboat-0badc0de-1-abcdef'));
     await world.cli.ok('restore', '--data-dir', dir);
     expect(readdirSync(dirname(dir))).toEqual(['etcd']);
   },
@@ -151,7 +153,7 @@ test.each(['the download', 'the restore tool'])(
 
 test("peer names need not resolve: the tool is given the cluster's own spelling, which it does not look up", async () => {
   const peers = ['--initial-cluster', 'a=https://a.invalid:2380, b=https://b.invalid:2380'];
-  const restore = (...flags) => [manifest.id, '--data-dir', scratch('data'), ...peers, ...flags];
+  const restore = (...flags) => [manifest.id, '--data-dir', scratch('data'), '--no-bump', ...peers, ...flags];
   const { warnings } = await world.cli.json(
     'restore',
     ...restore('--name', 'a', '--initial-advertise-peer-urls', 'https://127.0.0.1:2380'),

@@ -1,0 +1,77 @@
+import { existsSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { fill } from '../../../local/data.ts';
+import { stateOf } from '../../../local/etcd.ts';
+import { emptyHosts, restoreInto } from '../../support/restore.js';
+import { deploy, etcd, scratch } from '../../support/world.js';
+
+const place = (hosts, { name, dataDir } = hosts.member(0)) => [
+  ...['--name', name, '--data-dir', dataDir, '--initial-cluster', hosts.initialCluster],
+];
+const startsAt = async (hosts) => BigInt((await stateOf((await hosts.start()).client())).revision);
+
+test("only Kubernetes' data is bumped unasked, under any prefix, and alike on every member", async () => {
+  const cluster = await etcd();
+  const { cli, backup } = await deploy(cluster);
+  await cluster.client().put('plain').value('x');
+  await backup();
+  expect(await cli.json('restore', '--data-dir', scratch('data'))).toMatchObject({ bumpRevision: null });
+
+  await cluster.client().put('/tenant/namespaces/kube-system').value('x');
+  const { id } = await backup();
+  for (const flags of [[], ['--if-empty'], ['--tool', 'etcdutl']]) {
+    const hosts = await emptyHosts();
+    const { bumpRevision } = await cli.json('restore', ...place(hosts), ...flags);
+    expect(BigInt(bumpRevision)).toBeGreaterThan(10n ** 9n);
+    expect(await startsAt(hosts)).toBe(3n + BigInt(bumpRevision));
+  }
+
+  const pair = await emptyHosts({ size: 2 });
+  expect(await cli.error('restore', id, ...place(pair))).toMatchObject({
+    exit: 2,
+    hint: expect.stringContaining('lifeboat plan'),
+  });
+  expect(existsSync(pair.member(0).dataDir)).toBe(false);
+  expect(await cli.error('plan', '--no-bump', '--kubernetes')).toMatchObject({ exit: 2 });
+  const { members } = await cli.json(
+    'plan',
+    '--no-bump',
+    '--initial-cluster',
+    pair.initialCluster,
+    '--data-dir',
+    scratch('data'),
+  );
+  expect(await cli.json(...members[0].args)).toMatchObject({ bumpRevision: null });
+});
+
+test('a bump adds to the restored revision, though compaction has removed the last records', async () => {
+  const cluster = await etcd();
+  const { cli, backup } = await deploy(cluster);
+  const client = cluster.client();
+  await fill(client, 1);
+  await backup();
+  for (let round = 0; round < 5; round++) {
+    await client.put('passing').value('x');
+    await client.delete().key('passing');
+  }
+  await cli.ok('journal');
+  const point = ['--compact', '--revision', 12];
+  for (const tool of [[], ['--tool', 'etcdutl']]) {
+    const { cluster: restored, result } = await restoreInto(cli, [
+      ...point,
+      '--bump-revision',
+      3,
+      '--mark-compacted',
+      ...tool,
+    ]);
+    expect([result.bumpRevision, (await stateOf(restored.client())).revision]).toEqual(['3', '15']);
+  }
+
+  for (const output of [[], ['-o', scratch('plan.json')]]) {
+    const hosts = await emptyHosts();
+    const where = ['--initial-cluster', hosts.initialCluster, '--data-dir', hosts.member(0).dataDir];
+    const { members, bumpRevision } = await cli.json('plan', ...point, ...where, ...output);
+    expect(await cli.json(...members[0].args)).toMatchObject({ bumpRevision });
+    expect(await startsAt(hosts)).toBe(12n + BigInt(bumpRevision));
+  }
+});
