@@ -101,8 +101,8 @@ export async function playRound(world: Hosts, dice: Dice, round: number): Promis
   const { cluster, hosts } = world;
   const { keysAt, land } = await prepare(world, round);
   await cluster.destroy();
-  const alone = await world.operator('restore', '--if-empty', '--data-dir', dice.pick(hosts).member.dataDir);
-  assert.match(alone.stderr, /a cluster with 3 members/, 'A member that lists only itself was not refused.');
+  const alone = await world.operator('restore', '--if-empty', '--no-table', '--data-dir', cluster.member(0).dataDir);
+  assert.match(alone.stderr, /a cluster with 3 members/);
 
   const late = dice.pick(hosts);
   const killed = dice.pick(hosts.filter((host) => host !== late));

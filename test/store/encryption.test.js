@@ -115,7 +115,7 @@ describe('an encrypted store', () => {
   test('a bundle and the scripts stay encrypted, unless the planner says otherwise', async () => {
     const hosts = await emptyHosts();
     const { name, dataDir } = hosts.member(0);
-    const plan = ['plan', '--initial-cluster', hosts.initialCluster, ...key.open];
+    const plan = ['plan', '--no-bump', '--initial-cluster', hosts.initialCluster, ...key.open];
     const [bundle, open, scripts] = ['bundle', 'open', 'scripts'].map(scratch);
     await cli.ok(...plan, '--time', 'now', '--bundle', bundle);
     expect(readdirSync(bundle)).toEqual(expect.arrayContaining(['snapshot.db.zst.age']));

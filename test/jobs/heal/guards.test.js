@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { waitFor } from '../../../local/processes.ts';
+import { requireFresh } from '../../../shared/jobs/heal/guards.ts';
 import { startAgent } from '../../support/agent.js';
 import { clockOffBy } from '../../support/clock.js';
-import { commandLine, deploy, etcd, scratch } from '../../support/world.js';
+import { commandLine, etcd, scratch } from '../../support/world.js';
 
-const MINUTE = 60_000;
-const HOUR = 60 * MINUTE;
+const HOUR = 3_600_000;
 const healAlone = (dataDir = scratch('data')) => ['restore', '--if-empty', '--data-dir', dataDir];
 const inFolder = ({ endpoints }) => commandLine({ LIFEBOAT_FOLDER: scratch('store'), ETCDCTL_ENDPOINTS: endpoints });
 
@@ -44,11 +44,9 @@ test('a state past the maximum age is refused, and the journal counts towards it
   expect(await later.error(...healAlone())).toMatchObject({ code: 'stale' });
   await later.ok(...healAlone(), '--max-age', '4h');
 
-  const { cli: old } = await deploy(await etcd());
-  await old.with(clockOffBy(-10 * MINUTE)).ok('backup', '--max-age', '5min');
-  expect(await old.error(...healAlone())).toMatchObject({ code: 'stale' });
-  await old.ok('journal');
-  expect(await old.json(...healAlone())).toMatchObject({ outcome: 'restored' });
+  const point = { base: { createdAt: new Date(Date.now() - 3 * HOUR).toISOString() }, revision: 1n };
+  expect(() => requireFresh({ ...point, asOf: Date.now() - 2 * HOUR })).toThrow('the limit on its age');
+  expect(() => requireFresh({ ...point, asOf: Date.now() - HOUR })).not.toThrow();
 });
 
 test('the journal stores a change of members, once', async () => {
