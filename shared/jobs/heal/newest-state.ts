@@ -3,7 +3,6 @@ import { collect } from '../../core/async.ts';
 import { hasCode, LifeboatError } from '../../core/errors.ts';
 import { History } from '../../history/history.ts';
 import { timeOfId } from '../../model/ids.ts';
-import type { Listed } from '../../model/manifest.ts';
 import type { Point } from '../../points/point.ts';
 import { isBeyond, pointToRestore } from '../../points/restore-point.ts';
 import type { Source } from '../../points/source.ts';
@@ -26,19 +25,8 @@ function signOfLaterState(point: Point, { snapshots, journal }: History, passedO
   return foreign && `the journal goes on, on timeline ${foreign.timeline}`;
 }
 
-/** kubeadm's first member lists only itself in --initial-cluster, however many have joined it since. */
-function requireAllMembers({ id, quorum }: Listed, listed: number): void {
-  const voters = quorum?.voters ?? 0;
-  if (voters <= listed) return;
-  throw new LifeboatError(
-    'conflict',
-    `Snapshot ${id} is of a cluster with ${voters} members, and this command knows of ${listed}. The others may still be running.`,
-    'Give every member in --initial-cluster. To make a smaller cluster on purpose, restore without --if-empty.',
-  );
-}
-
 /** The newest stored state, journal included. */
-export async function newestState(source: Source, memberCount: number): Promise<Point> {
+export async function newestState(source: Source): Promise<Point> {
   // These are read first, so that a backup which lands meanwhile is not taken for a state that cannot be reached.
   const { passedOver } = await source.resolve('latest');
   const history = await History.read(source);
@@ -48,14 +36,13 @@ export async function newestState(source: Source, memberCount: number): Promise<
     const message = `Revision ${point.revision} is the newest that can be restored, but the cluster went further: ${sign}.`;
     throw new LifeboatError('not-recoverable', message, BY_HAND);
   }
-  requireAllMembers(point.base, memberCount);
   return point;
 }
 
 /** As `newestState`, but undefined if the store holds no trace of any backup. */
-export async function newestStateIfAny(source: Source, store: Store, memberCount: number): Promise<Point | undefined> {
+export async function newestStateIfAny(source: Source, store: Store): Promise<Point | undefined> {
   try {
-    return await newestState(source, memberCount);
+    return await newestState(source);
   } catch (cause) {
     if (!hasCode(cause, 'no-backup')) throw cause;
     const traces = await Promise.all([
