@@ -25,6 +25,7 @@ if (!(cycles >= SAMPLES) || !['folder', 'bucket'].includes(values.store)) {
 }
 
 async function makeStore() {
+  process.env.XDG_STATE_HOME = tempDir('state');
   if (values.store === 'folder') return { folder: tempDir('store') };
   const servers = await startServers();
   Object.assign(process.env, awsEnv(servers));

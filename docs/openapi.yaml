@@ -353,6 +353,7 @@ components:
         quorum: { type: object, required: [proved, voters, healthy, members, alarms, certificates] }
         resets: { type: array, items: { type: object, required: [before, detectedAt, reasons] } }
         maxAgeSeconds: { type: integer }
+        clockTime: { type: string, format: date-time }
         beforeRevertTo: { type: object, required: [snapshotId, revision, request] }
         imported: { type: object, required: [source, at] }
         flags: { type: array, items: { type: string, examples: [pinned, held, corrupt] } }

@@ -27,11 +27,19 @@ export function tempDir(name = 'files'): string {
   return folder;
 }
 
-/** All that a child inherits, so that no proxy, profile or real credential reaches it, and it keeps no cache in the home. */
+let stateHome: string | undefined;
+
+function ownStateHome(): string {
+  stateHome ??= tempDir('state');
+  return stateHome;
+}
+
+/** All that a child inherits, so that no proxy, profile or real credential reaches it, and it keeps nothing in the home. */
 export const baseEnv = () => ({
   PATH: process.env.PATH,
   HOME: process.env.HOME,
   TMPDIR: process.env.TMPDIR,
+  XDG_STATE_HOME: ownStateHome(),
   AWS_EC2_METADATA_DISABLED: 'true',
   LIFEBOAT_NO_CACHE: 'true',
 });

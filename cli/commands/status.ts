@@ -18,12 +18,12 @@ const DEFAULT_SPAN = 48 * HOUR;
 /** Only the newest few recoverable windows and failures are listed. JSON has the rest. */
 const MAX_LISTED = 5;
 
-function headline({ cluster, fresh, ageSeconds, maxAgeSeconds, snapshotId, snapshots }: Status): string {
+function headline({ cluster, fresh, ageSeconds, maxAgeSeconds, snapshotId, snapshots, aheadSeconds }: Status): string {
   const verdict = fresh ? paint('green', 'FRESH') : paint('red', 'STALE');
-  const age =
-    ageSeconds === null
-      ? 'no good backup'
-      : `last good backup ${formatDuration(ageSeconds * SECOND)} ago, ${snapshotId}`;
+  const when = aheadSeconds
+    ? `dated ${formatDuration(aheadSeconds * SECOND)} ahead`
+    : `${formatDuration((ageSeconds ?? 0) * SECOND)} ago`;
+  const age = ageSeconds === null ? 'no good backup' : `last good backup ${when}, ${snapshotId}`;
   const limit = formatDuration(maxAgeSeconds * SECOND);
   return `${paint('bold', printable(cluster))}  ${verdict}  ${age} (limit ${limit}); ${plural(snapshots.length, 'snapshot')}`;
 }

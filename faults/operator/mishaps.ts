@@ -58,8 +58,11 @@ export async function useFastClock(season: Season, { pick }: Dice): Promise<void
   const { product, chronicle, cluster } = season;
   await writeOnce(season);
   const newest = ownSnapshots(chronicle.story).at(-1);
+  const keys = async () => [...(await season.shelves.objects()).keys()].filter((key) => /\/(snapshots|journal)\//.test(key));
+  const before = await keys();
   const { refusal, text } = await product.cli(['backup', '--endpoints', cluster.endpoints], pick([5, 12]) * MINUTE);
   assert.equal(refusal, 'clock-wrong', `A backup from a fast clock was not refused: ${text}`);
+  assert.deepEqual(await keys(), before, 'A refused backup left an object');
   await season.shelves.liftLocks();
   await chronicle.look();
   assert.equal(ownSnapshots(chronicle.story).at(-1), newest, 'A refused backup was stored');

@@ -1,8 +1,9 @@
 import { collect, inParallel } from '../core/async.ts';
 import { corrupt, hasCode, LifeboatError } from '../core/errors.ts';
-import { DAY, formatDuration, isoTime, MINUTE } from '../core/units.ts';
+import { DAY, formatDuration, isoTime } from '../core/units.ts';
+import { CLOCK_TOLERANCE, isAhead } from '../model/clocks.ts';
 import { encodeDocument, FORMAT_VERSION, parseDocument } from '../model/document.ts';
-import { ID_PATTERN, idPrefix } from '../model/ids.ts';
+import { ID_PATTERN, idPrefix, timeOfId } from '../model/ids.ts';
 import { type Manifest, manifestSchema } from '../model/manifest.ts';
 import {
   type Mark,
@@ -17,8 +18,6 @@ import { alreadyStored, type ObjectInfo, objectMissing } from './bucket.ts';
 import type { Codec } from './codec.ts';
 import type { ObjectStore } from './object-store.ts';
 import { type RemoteObject, wrongSize } from './remote-object.ts';
-
-export const CLOCK_TOLERANCE = 2 * MINUTE;
 
 /** How much further back the second look for the newest objects reaches than the first. */
 const WIDENING = 32;
@@ -110,8 +109,19 @@ export class Archive {
     if (!stored) return;
     const manifest = parseDocument(manifestSchema, stored.body, key);
     if (manifest.id !== id) throw corrupt(`${key} describes another snapshot, ${manifest.id}.`);
-    refuseFuture(key, manifest.createdAt, stored.modified);
+    if (this.isFromFastClock(Date.parse(manifest.createdAt), stored))
+      refuseFuture(key, manifest.createdAt, stored.modified);
     return manifest;
+  }
+
+  /** Whether an object is dated after the moment when S3 took it. A file's time proves nothing, since copies change it. */
+  isFromFastClock(time: number, { modified }: { modified: number }): boolean {
+    return this.objects.kind === 'bucket' && isAhead(time, modified);
+  }
+
+  /** Whether this is the object of a backup that was refused for its clock, and so never had a manifest. */
+  wasRefused(object: ObjectInfo): boolean {
+    return this.isFromFastClock(timeOfId(this.idOf(object.key) ?? ''), object);
   }
 
   /**
@@ -172,7 +182,13 @@ export class Archive {
     } catch (error) {
       if (!hasCode(error, 'corrupt')) throw error;
       const seq = Number.parseInt(key.slice(key.lastIndexOf('/') + 1), 10);
-      return { formatVersion: FORMAT_VERSION, seq, kind: UNREADABLE, at: isoTime(stored.modified), by: '' };
+      return {
+        formatVersion: FORMAT_VERSION,
+        seq,
+        kind: UNREADABLE,
+        at: isoTime(this.objects.kind === 'bucket' ? stored.modified : 0),
+        by: '',
+      };
     }
   }
 

@@ -52,6 +52,8 @@ export class Bucket {
   readonly #connection: BucketClient;
   /** The most by which this machine's clock is behind S3's, as the listings so far have shown. 0 unless it surely is. */
   clockLag = 0;
+  /** The least by which it is ahead, as the last listing showed. */
+  clockLead = 0;
 
   constructor(name: string, signal: AbortSignal, dialect: Dialect) {
     this.dialect = dialect;
@@ -134,6 +136,7 @@ export class Bucket {
 
   /** The Date header is rounded down to a second, and was made at some moment since `sentAt`. */
   #noteServerTime(date: number, sentAt: number): void {
+    this.clockLead = Math.max(0, sentAt - date - SECOND) || 0;
     if (!(date > Date.now())) return;
     const atMost = date + SECOND - sentAt;
     this.clockLag = this.clockLag ? Math.min(this.clockLag, atMost) : atMost;

@@ -40,6 +40,10 @@ export class FolderObjects implements ObjectStore {
     return this.#writer.clockLag;
   }
 
+  now(): Promise<number> {
+    return this.#writer.now();
+  }
+
   async *list(prefix: string, startAfter = ''): AsyncGenerator<ObjectInfo> {
     this.#check(prefix);
     try {

@@ -2,7 +2,7 @@
 
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { type FileHandle, mkdir, open, rm, rmdir, unlink } from 'node:fs/promises';
+import { type FileHandle, mkdir, open, rm, rmdir, stat, unlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { sha256OfStream } from '../core/bytes.ts';
 import { statIfExists, writeAt } from '../core/files.ts';
@@ -50,6 +50,20 @@ export class FolderWriter {
   constructor(top: string, signal: AbortSignal) {
     this.#top = top;
     this.#signal = signal;
+  }
+
+  /** The time that a new file gets. Where none can be made, it is this machine's. */
+  async now(): Promise<number> {
+    const probe = await newDraftPath(join(this.#top, DRAFTS));
+    try {
+      await writeFile(probe, '', { flag: 'wx', mode: PRIVATE_FILE });
+      const { mtimeMs } = await stat(probe);
+      return Math.abs(mtimeMs - Date.now()) > COARSEST_TIME ? Math.floor(mtimeMs) : Date.now();
+    } catch {
+      return Date.now();
+    } finally {
+      await rm(probe, { force: true }).catch(() => {});
+    }
   }
 
   /** Returns whether the folder was missing. */

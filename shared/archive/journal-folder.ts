@@ -3,7 +3,7 @@ import { MINUTE } from '../core/units.ts';
 import { encodeDocument, parseDocument } from '../model/document.ts';
 import { type JournalEntry, parseJournalName, sealedName, storedHashOf } from '../model/journal-entries.ts';
 import { recipientSetOf } from '../model/recipients.ts';
-import { type Archive, CLOCK_TOLERANCE, refuseFuture } from './archive.ts';
+import { type Archive, refuseFuture } from './archive.ts';
 import { alreadyStored, contentTypeOf, type ObjectInfo, objectMissing } from './bucket.ts';
 import type { RecipientsFolder } from './recipients-folder.ts';
 import type { RemoteObject } from './remote-object.ts';
@@ -50,7 +50,8 @@ export class JournalFolder {
     const { formatVersion } = this.#archive.codec;
     await this.#create(name, encodeDocument({ formatVersion, ...document }), 'application/json');
     const stored = await this.#archive.objects.head(this.#prefix + name);
-    if (stored) refuseFuture(name, document.time, stored.modified);
+    if (stored && this.#archive.isFromFastClock(Date.parse(document.time), stored))
+      refuseFuture(name, document.time, stored.modified);
   }
 
   /** Its name has its hash, so other bytes under that name are a damaged copy. Checking it before a removal finds that. */
@@ -90,7 +91,7 @@ export class JournalFolder {
     for await (const { key, size, modified } of objects) {
       const entry = parseJournalName(key.slice(this.#prefix.length), size);
       // One from a fast clock would stay the journal's end, whatever came after it.
-      if (!entry || entry.time > modified + CLOCK_TOLERANCE) continue;
+      if (!entry || this.#archive.isFromFastClock(entry.time, { modified })) continue;
       entry.storedAt = modified;
       yield entry;
     }

@@ -31,6 +31,8 @@ export interface ObjectStore {
 
   /** By how much this machine's clock is behind the store's, as far as the listings so far have shown. */
   clockLag(): number;
+  /** The time by the store's clock, to a few seconds. It is this machine's until the store has shown its own. */
+  now(): Promise<number>;
 
   /** The objects whose keys start with `prefix`, in key order. */
   list(prefix: string, startAfter?: string): AsyncGenerator<ObjectInfo>;
@@ -70,6 +72,7 @@ export function s3Objects(name: string, signal: AbortSignal, dialect = new Diale
     prepare: () => createBucket(bucket),
     configure: (created, report) => configureBucket(bucket, created, report),
     clockLag: () => bucket.clockLag,
+    now: async () => Date.now() + bucket.clockLag - bucket.clockLead,
     list: (prefix, startAfter) => bucket.list(prefix, startAfter),
     folders: (prefix) => bucket.folders(prefix),
     async head(key) {

@@ -1,6 +1,6 @@
 // The records of self-healing. They lie among the marks, where earlier releases pass over what is not a snapshot's.
 import { collect, inParallel } from '../core/async.ts';
-import { DAY } from '../core/units.ts';
+import { DAY, isoTime } from '../core/units.ts';
 import { encodeDocument, parseDocument } from '../model/document.ts';
 import { RECOVERY_FOLDER } from '../model/location.ts';
 import { NO_RECOVERY, type Recovery, type RecoveryRecord, recoveryOf, recoverySchema } from '../model/recovery.ts';
@@ -32,13 +32,15 @@ export class RecoveryFolder {
     const stored = await this.#objects.get(key);
     if (!stored) throw objectMissing(key);
     const record = parseDocument(recoverySchema, stored.body, key);
-    return { seq: Number.parseInt(key.slice(this.#prefix.length), 10), recovery: recoveryOf(record, stored.modified) };
+    const storedAt = record.storedAt ? Date.parse(record.storedAt) : stored.modified;
+    return { seq: Number.parseInt(key.slice(this.#prefix.length), 10), recovery: recoveryOf(record, storedAt) };
   }
 
   /** Adds the record that follows `seq`. False means that another member was first. */
-  append(seq: number, record: RecoveryRecord): Promise<boolean> {
+  async append(seq: number, record: RecoveryRecord): Promise<boolean> {
     const key = `${this.#prefix}${String(seq + 1).padStart(DIGITS, '0')}.json`;
-    return this.#objects.create(key, encodeDocument(record), 'application/json', 'enforced');
+    const storedAt = this.#objects.kind === 'folder' ? isoTime(await this.#objects.now()) : undefined;
+    return this.#objects.create(key, encodeDocument({ ...record, storedAt }), 'application/json', 'enforced');
   }
 
   /** The newest always stays: a late member may need it, and the numbers must never start again. */

@@ -1,5 +1,6 @@
 // What is wrong with a journal that has not said so itself.
 import { MINUTE, SECOND } from '../core/units.ts';
+import { isAhead } from './clocks.ts';
 import type { JournalEntry } from './journal-entries.ts';
 import { segmentsOf, type Window } from './windows.ts';
 
@@ -48,5 +49,8 @@ export const describeHole = ({
 /** How long ago the journal last stored something, in seconds. A gap stores nothing. */
 export function lagOf(journal: JournalEntry[], now = Date.now()): number | undefined {
   const last = journal.findLast(({ kind }) => kind !== 'gap');
-  return last && Math.max(0, now - last.time) / SECOND;
+  if (!last) return undefined;
+  // After a fast clock, entries are dated ahead for a while. That must not pass for "just now".
+  const time = isAhead(last.time, now) ? (last.storedAt ?? last.time) : last.time;
+  return (isAhead(time, now) ? time - now : Math.max(0, now - time)) / SECOND;
 }

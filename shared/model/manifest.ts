@@ -49,6 +49,8 @@ export const manifestSchema = z.object({
   id,
   cluster: z.string(),
   createdAt: time,
+  /** What the clock said, if `createdAt` had to be later to sort after something from a fast clock. */
+  clockTime: time.optional(),
   grade: z.enum(['good', 'salvage']),
   timeline: z.string().regex(/^[0-9a-z-]+$/),
   /** On a timeline that follows a reset: the lowest revision that may differ from the history before. */

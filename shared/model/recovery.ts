@@ -46,6 +46,8 @@ export const recoverySchema = z.object({
   plan: agreedSchema.nullable(),
   /** It becomes the plan if the declarations of its tickets were fresh when this record was stored. */
   proposal: agreedSchema.nullable(),
+  /** Only in a folder, by its clock. The file's own time changes when it is copied. */
+  storedAt: time.optional(),
 });
 
 type Declaration = z.infer<typeof declarationSchema>;

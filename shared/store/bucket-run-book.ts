@@ -38,7 +38,7 @@ export class BucketRunBook implements RunBook {
   async tryLock(job: string, holder: string): Promise<Lock | undefined> {
     const lock = this.#lock(job);
     const reading = await lock.read();
-    const current = this.#holderOf(reading);
+    const current = await this.#holderOf(reading);
     if (current && current !== holder) return undefined;
     if (!(await lock.write(reading.next, { holder }))) return undefined;
 
@@ -117,9 +117,12 @@ export class BucketRunBook implements RunBook {
   }
 
   /** The store dates each renewal itself, so a holder's wrong clock cannot make its lock last. */
-  #holderOf({ value, modified = 0 }: Reading): string | undefined {
+  async #holderOf({ value, modified = 0 }: Reading): Promise<string | undefined> {
+    if (typeof value?.holder !== 'string') return undefined;
     const age = Date.now() + this.#objects.clockLag() - modified;
-    return typeof value?.holder === 'string' && age < LEASE_MS ? value.holder : undefined;
+    // A copy to another time zone, or a clock that was set back, leaves a file that is dated ahead.
+    const isLeftOver = age < -LEASE_MS && modified - (await this.#objects.now()) > LEASE_MS;
+    return age < LEASE_MS && !isLeftOver ? value.holder : undefined;
   }
 
   #note(name: string): Register {

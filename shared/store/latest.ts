@@ -53,7 +53,7 @@ function nothingUsable(store: Store, [newest]: PassedOver[]): LifeboatError {
 /** Without the table, a lost manifest leaves only one trace: a newer object that nothing describes. */
 async function withoutManifest({ archive }: Store, chosen: Manifest): Promise<PassedOver[]> {
   const later = await collect(archive.objects.list(`${archive.root}/snapshots/`, archive.manifestKey(chosen.id)));
-  const keys = later.map(({ key }) => key);
+  const keys = later.filter((object) => !archive.wasRefused(object)).map(({ key }) => key);
   const ids = new Set(keys.flatMap((key) => archive.idOf(key) ?? []));
   const reason =
     'It has no manifest: its backup has not finished, or the manifest is lost. `lifeboat import` reads it.';

@@ -65,7 +65,7 @@ export async function storeObject(
 export async function inspectObject({ archive, cluster }: Store, { open, ...stored }: StoredObject) {
   const { createdAt, object } = stored;
   const { modified, versionId } = await archive.requireObject(stored);
-  refuseFuture('The snapshot', createdAt, modified);
+  if (archive.isFromFastClock(Date.parse(createdAt), { modified })) refuseFuture('The snapshot', createdAt, modified);
 
   const content = await open(archive.objects.open(object.key, object.size));
   const bolt = await Bolt.open(content);

@@ -89,6 +89,17 @@ export class Store implements Context {
     return clusterOf(this.root);
   }
 
+  /** Its absolute path, if the store is a folder. */
+  get folder(): string | undefined {
+    const { kind, name } = this.archive.objects;
+    return kind === 'folder' ? name : undefined;
+  }
+
+  /** The time by the store's clock. A bucket shows it with each listing. */
+  now(): Promise<number> {
+    return this.archive.objects.now();
+  }
+
   /** False when it works from the bucket alone. That may be a replica, where objects can still be on their way. */
   get hasTable(): boolean {
     return this.#index.table !== undefined;

@@ -88,7 +88,7 @@ export class AgentMetrics {
   }
 
   get #current(): StoreReading | undefined {
-    return Date.now() - this.#readAt < READING_LIFETIME ? this.#reading : undefined;
+    return Math.abs(Date.now() - this.#readAt) < READING_LIFETIME ? this.#reading : undefined;
   }
 
   #gauge(name: string, help: string, read: () => number | undefined): void {

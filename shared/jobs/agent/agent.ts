@@ -5,12 +5,12 @@ import { sleep } from '../../core/async.ts';
 import type { Context } from '../../core/context.ts';
 import { hasCode, LifeboatError } from '../../core/errors.ts';
 import { formatDuration, isoTime, MINUTE, SECOND } from '../../core/units.ts';
-import { lastOwnBackup } from '../../store/latest.ts';
 import { Store } from '../../store/store.ts';
 import { AgentMetrics, type TaskName } from './agent-metrics.ts';
 import type { AgentOptions } from './agent-options.ts';
 import { serveMetrics } from './metrics-server.ts';
-import { readStore, requireSameStore } from './store-reading.ts';
+import { notOwnBackups, OwnCluster } from './own-cluster.ts';
+import { readStore } from './store-reading.ts';
 import { TaskRunner } from './task-runner.ts';
 import { backupTask, drillTask, journalTask, pruneTask, rollUpTask } from './tasks.ts';
 import type { Outcome, ScheduledTask } from './turns.ts';
@@ -21,7 +21,7 @@ const STANDBY_PAUSE = 3 * SECOND;
 /** How often it looks whether the last backup is still good, so that a lost one is replaced before the next is due. */
 const LOOK_AGAIN = MINUTE;
 
-const SCHEDULED = { backup: backupTask, drill: drillTask, prune: pruneTask };
+const MAINTENANCE = { drill: drillTask, prune: pruneTask };
 
 /** An outage is cheap to ask about. Any other failure may come after a whole snapshot, and each try of that costs etcd. */
 function retryPause({ outage }: LifeboatError, failures: number): number {
@@ -35,6 +35,9 @@ class Agent {
   readonly #context: Context;
   readonly #options: AgentOptions;
   readonly #failures = new Map<TaskName, number>();
+  readonly #cluster: OwnCluster;
+  /** The last scheduled time for which this agent has stored a backup of an etcd that had changed. */
+  #replacedAt?: number;
   /** Whether a task has ended since the store was last read. */
   #hasNews = false;
 
@@ -42,6 +45,7 @@ class Agent {
     this.#context = context;
     this.#options = options;
     this.metrics = new AgentMetrics(Store.open(context, options.settings).root, options);
+    this.#cluster = new OwnCluster(() => options.settings.etcd());
     this.runner = new TaskRunner(context, options.settings, this.metrics);
   }
 
@@ -50,7 +54,7 @@ class Agent {
     let reported: number | undefined;
     for (let isFirst = true; ; isFirst = false) {
       const time = schedule.last(Date.now());
-      const result = await this.runner.run(task, (store) => SCHEDULED[task](store, this.#options, time));
+      const result = await this.runner.run(task, (store) => this.#runScheduled(task, store, time));
       // Some settings prove wrong only on use. Later, the same codes may mean that a file is just being replaced.
       if (isFirst && task === 'backup' && hasCode(result, 'usage', 'encryption-required')) throw result;
       if (result !== 'busy' && (result !== 'done' || time !== reported)) this.#hasNews = true;
@@ -72,7 +76,9 @@ class Agent {
     const onGap = () => this.metrics.countGap();
     let isNew = true;
     for (;;) {
-      const result = await this.runner.run('journal', (store) => journalTask(store, this.#options, { onGap, isNew }));
+      const result = await this.runner.run('journal', (store) =>
+        journalTask(store, this.#options, { onGap, isNew, cluster: this.#cluster }),
+      );
       isNew = result !== 'succeeded';
       await this.#wait(this.#pauseAfter('journal', result, result === 'succeeded' ? 0 : MINUTE));
     }
@@ -86,17 +92,27 @@ class Agent {
   }
 
   async keepGauges(): Promise<never> {
-    let seenId: string | undefined;
     for (;;) {
       this.#hasNews = false;
       const result = await this.runner.run('report', async (store) => {
-        if (seenId) await requireSameStore(store, seenId);
-        seenId = (await lastOwnBackup(store))?.id ?? seenId;
+        await this.runner.memory.requireSameStore(store);
+        const difference = await this.#cluster.difference(store);
+        if (difference) throw notOwnBackups(store, difference, 'Their gauges are withheld until it has a backup.');
         this.metrics.publish(await readStore(store));
         return 'succeeded';
       });
       await this.#wait(this.#pauseAfter('report', result, REPORT_PAUSE), () => this.#hasNews);
     }
+  }
+
+  async #runScheduled(task: ScheduledTask, store: Store, time: number): Promise<Outcome> {
+    const difference = await this.#cluster.difference(store);
+    if (task !== 'backup') return MAINTENANCE[task](store, this.#options, time);
+    // Once for each time, or it would take turns with a deployment that backs up another etcd under this name.
+    const isReplaced = async () => this.#replacedAt !== time && Boolean(await this.#cluster.difference(store));
+    const outcome = await backupTask(store, this.#options, time, difference ? isReplaced : undefined);
+    if (difference && outcome === 'succeeded') this.#replacedAt = time;
+    return outcome;
   }
 
   /** Says what failed, and returns how long to wait. `usual` is the time until the task's next run in any case. */

@@ -1,14 +1,13 @@
 // The state of a cluster's backups, as every agent that shares the store sees it.
-import { LifeboatError } from '../../core/errors.ts';
 import { SECOND } from '../../core/units.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
-import { readGauges } from '../maintain/gauges.ts';
+import { knownTimeOf, readGauges } from '../maintain/gauges.ts';
 import { readVerdict } from './turns.ts';
 
 /** By their names after `lifeboat_`. */
 export const STORE_GAUGES = {
-  last_backup_timestamp_seconds: 'When the newest good backup was taken; 0 if there is none.',
+  last_backup_timestamp_seconds: 'When the newest good backup was taken; 0 if there is none, or it is dated ahead.',
   last_backup_size_bytes: 'The size of its database.',
   last_backup_stored_bytes: 'The size of its stored object.',
   backup_failed: '1 if the last try at a scheduled backup failed, on whichever agent.',
@@ -23,20 +22,6 @@ export const STORE_GAUGES = {
 /** A gauge with nothing to measure is undefined. */
 export type StoreReading = Record<keyof typeof STORE_GAUGES, number | undefined>;
 
-/**
- * Fails if a snapshot that was seen is gone without a trace, with all before it. A disk that is no longer mounted looks
- * like that, and the new backups in its place would look healthy.
- */
-export async function requireSameStore(store: Store, seenId: string): Promise<void> {
-  for await (const id of store.archive.manifestIds()) if (id <= seenId) return;
-  if ((await store.marks(seenId)).length) return;
-  throw new LifeboatError(
-    'object-missing',
-    `Snapshot ${seenId} and all before it are gone from the store, and no prune removed them.`,
-    'Check that the store is still mounted or in place. If it was emptied on purpose, restart the agent.',
-  );
-}
-
 export async function readStore(store: Store): Promise<StoreReading> {
   const gauges = await readGauges(store);
   const now = Date.now() / SECOND;
@@ -46,7 +31,7 @@ export async function readStore(store: Store): Promise<StoreReading> {
   const prune = await readVerdict(store, 'prune');
   const expiries = newest?.quorum?.certificates.map(({ notAfter }) => Date.parse(notAfter) / SECOND) ?? [];
   return {
-    last_backup_timestamp_seconds: newest ? Date.parse(newest.createdAt) / SECOND : 0,
+    last_backup_timestamp_seconds: newest ? (await knownTimeOf(store, newest)) / SECOND : 0,
     last_backup_size_bytes: newest?.size,
     last_backup_stored_bytes: newest?.object.size,
     backup_failed: backup.failed ? 1 : 0,

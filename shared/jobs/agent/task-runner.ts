@@ -9,6 +9,7 @@ import { noProgress } from '../../core/reporter.ts';
 import { formatDuration, HOUR, MINUTE } from '../../core/units.ts';
 import { Store } from '../../store/store.ts';
 import type { AgentMetrics, TaskName } from './agent-metrics.ts';
+import { StoreMemory } from './store-memory.ts';
 import type { Outcome } from './turns.ts';
 
 /** Every call has a timeout of its own. This is for what they miss, and is long enough for 8 GiB over a slow link. */
@@ -32,9 +33,11 @@ export class TaskRunner {
   readonly #settings: Settings;
   readonly #metrics: AgentMetrics;
   readonly #startedAt = new Map<TaskName, number>();
+  readonly memory: StoreMemory;
   #created?: Promise<void>;
 
   constructor(context: Context, settings: Settings, metrics: AgentMetrics) {
+    this.memory = new StoreMemory(Store.open(context, settings));
     this.#context = context;
     this.#settings = settings;
     this.#metrics = metrics;
@@ -73,9 +76,12 @@ export class TaskRunner {
     return late.map(([task]) => task);
   }
 
-  /** A folder that vanishes later may be a lost mount, and must not be replaced by an empty one. */
+  /** A folder that vanishes later, or since the last start, may be a lost mount, and must not be replaced by an empty one. */
   #createOnce(store: Store): Promise<void> {
-    this.#created ??= store.createIfFolder().catch((error) => {
+    const createIfNew = async () => {
+      if (!(await this.memory.seenId())) await store.createIfFolder();
+    };
+    this.#created ??= createIfNew().catch((error) => {
       this.#created = undefined;
       throw error;
     });

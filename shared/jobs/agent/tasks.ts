@@ -10,10 +10,11 @@ import type { Store } from '../../store/store.ts';
 import { type BackupOptions, backup, backupOptions, takenFor } from '../backup/backup.ts';
 import { journal, journalOptions, SESSION_LENGTH } from '../journal/journal.ts';
 import { drill } from '../maintain/drill.ts';
-import { lastDone, noteTaskDone } from '../maintain/gauges.ts';
+import { knownTimeOf, lastDone, noteTaskDone } from '../maintain/gauges.ts';
 import { prune, pruneOptions } from '../maintain/prune.ts';
 import { rollUpUnlessBusy } from '../rollup/roll-up.ts';
 import type { AgentOptions } from './agent-options.ts';
+import type { OwnCluster } from './own-cluster.ts';
 import { type Outcome, readVerdict, takeTurn } from './turns.ts';
 
 /** How long a task waits for the same job, when a person or the journal has started it. */
@@ -28,7 +29,13 @@ async function currentBackupOptions(store: Store, agent: AgentOptions): Promise<
   return { ...options, etcd: { ...etcd, endpoints: [...etcd.endpoints, ...parseEndpoints(others.join())] } };
 }
 
-export async function backupTask(store: Store, agent: AgentOptions, time: number): Promise<Outcome> {
+/** `isReplaced` says whether the stored backups are of another etcd, so that none of them will do. */
+export async function backupTask(
+  store: Store,
+  agent: AgentOptions,
+  time: number,
+  isReplaced?: () => Promise<boolean>,
+): Promise<Outcome> {
   // Even when none is due, so that a forgotten recipient shows as the agent starts.
   await requireNoLeak(store);
   const scheduledAt = isoTime(time);
@@ -36,10 +43,12 @@ export async function backupTask(store: Store, agent: AgentOptions, time: number
     task: 'backup',
     scheduledAt,
     async isDue() {
+      if (await isReplaced?.()) return true;
       const taken = await takenFor(store, scheduledAt);
       if (taken) return taken.isLost;
       const newest = await lastOwnBackup(store);
-      if (!newest || Date.parse(newest.createdAt) < time) return true;
+      const takenAt = newest && (await knownTimeOf(store, newest));
+      if (!takenAt || takenAt < time) return true;
       // One that was taken by hand will do, but not as the proof that a failing agent works again.
       return Boolean((await readVerdict(store, 'backup')).failed);
     },
@@ -47,7 +56,9 @@ export async function backupTask(store: Store, agent: AgentOptions, time: number
       const options = await currentBackupOptions(store, agent);
       // Without this, every retry would store another salvage copy.
       const salvage = options.salvage && !earlier.noQuorum;
-      const { id, revision, size } = await backup(store, { ...options, salvage, scheduledAt, lockWait });
+      // The record of this scheduled time may name the other etcd's snapshot.
+      const turn = isReplaced ? {} : { scheduledAt };
+      const { id, revision, size } = await backup(store, { ...options, ...turn, salvage, lockWait });
       store.report.info(`Stored ${id}, of ${formatBytes(size)}, at revision ${revision}.`);
       return {};
     },
@@ -106,13 +117,20 @@ interface Following {
   onGap(): void;
   /** This agent did not keep the journal until just now. */
   isNew: boolean;
+  cluster: OwnCluster;
 }
 
 /** Follows for one session. The next one reads the certificates again. */
-export async function journalTask(store: Store, agent: AgentOptions, { onGap, isNew }: Following): Promise<Outcome> {
+export async function journalTask(
+  store: Store,
+  agent: AgentOptions,
+  { onGap, isNew, cluster }: Following,
+): Promise<Outcome> {
   if (await store.runs.lockHolder('journal')) return 'busy';
   // The first backup is left to the schedule, or a new store would get two.
   if (!(await lastOwnBackup(store))) return 'busy';
+  // It throws if the name is another etcd's. A mere reset is the journal's to record.
+  await cluster.difference(store);
   const options = journalOptions(agent.settings, await currentBackupOptions(store, agent));
   if (isNew) store.report.info('Starting to follow etcd.');
   try {

@@ -4,10 +4,12 @@ import { SECOND } from '../../core/units.ts';
 import type { EtcdSettings } from '../../etcd/etcd-access.ts';
 import { countKeys, countUnleasedKeys } from '../../etcd/key-counts.ts';
 import { type Member, withSurvey } from '../../etcd/survey.ts';
+import { clockTimeOf, isAhead } from '../../model/clocks.ts';
 import type { Manifest, QuorumReport } from '../../model/manifest.ts';
 import type { ResetRule } from '../../model/reset.ts';
 import type { Run } from '../../model/run.ts';
 import { digestAt, isBumpedAfter } from '../../snapshot/extent.ts';
+import { clockTimeIfEarlier } from '../../store/clock.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import { refusePlainAfter } from '../../store/new-snapshot.ts';
 import type { Store } from '../../store/store.ts';
@@ -43,7 +45,11 @@ export async function takenFor(store: Store, scheduledAt: string) {
   const id = await store.runs.scheduledSnapshot(scheduledAt);
   if (!id) return undefined;
   const newest = await lastOwnBackup(store);
-  return { id, isLost: !newest || newest.id < id };
+  if (!newest || newest.id < id) return { id, isLost: true };
+  // A fast clock did the times that were still to come, and left a backup of unknown age.
+  const takenAt = clockTimeOf(newest);
+  const wasEarly = Boolean(newest.clockTime) && isAhead(Date.parse(scheduledAt), takenAt);
+  return { id, isLost: wasEarly || isAhead(takenAt, await store.now()) };
 }
 
 /** One backup. It returns only when the snapshot is stored, checked and listed. */
@@ -72,6 +78,7 @@ async function takeBackup(store: Store, run: Run, options: BackupOptions): Promi
     if (refusal) throw refusal;
     for (const warning of survey.warnings) store.report.warn(warning);
 
+    const clockTime = await clockTimeIfEarlier(store, past.clock);
     const { member, facts, bolt, extent } = await copyHealthyMember(store, run, survey, past, options.maxSize);
     requireFresh(member, extent.revision);
     const liveKeys = await countKeys(member.connection, facts.revision);
@@ -80,7 +87,7 @@ async function takeBackup(store: Store, run: Run, options: BackupOptions): Promi
       store.report.warn('The keyspace is empty. If the cluster was wiped, restore it from an earlier snapshot.');
 
     const tie = await tieToJournal(member.connection, facts, past.positions.at(-1), options.afterGap);
-    const counted = { ...facts, ...tie, liveKeys, unleasedKeys };
+    const counted = { ...facts, ...tie, clockTime, liveKeys, unleasedKeys };
     const present = {
       ...counted,
       digestAt: (revision: bigint) => digestAt(bolt, extent, revision),

@@ -10,7 +10,7 @@ import { historyBreak } from '../../model/reset.ts';
 import type { Head, SegmentWriter } from '../../store/segment-writer.ts';
 import type { Attempts } from './attempts.ts';
 import type { Break } from './breaks.ts';
-import { type Intake, storeUpTo, takeInUntil } from './intake.ts';
+import { type Intake, storeUpTo, takeInFor } from './intake.ts';
 import { join } from './joint.ts';
 
 /** The largest response that is taken from etcd, which sends up to 1,000 revisions in one. It bounds our memory. */
@@ -27,6 +27,7 @@ export interface Session {
   writer: SegmentWriter;
   attempts: Attempts;
   maxBacklog: number;
+  startedAt: number;
   followUntil: number;
   interval: number;
 }
@@ -44,11 +45,17 @@ async function readNow({ connection, clusterId }: Member): Promise<Reading> {
   return { clusterId, revision, time: Date.now() + 1 };
 }
 
-const isLastReading = ({ followUntil, interval }: Session, now: Reading) => now.time + interval > followUntil;
+/** A clock that was set back ends the session too. */
+const isLastReading = ({ startedAt, followUntil, interval }: Session, now: Reading) =>
+  now.time + interval > followUntil || now.time < startedAt;
 
-async function nextReading({ member, interval }: Session, last: Reading): Promise<Reading> {
-  await sleep(Math.max(0, last.time + interval - Date.now()), member.connection.signal);
-  return readNow(member);
+/** Never more than the interval, whatever happens to the clock. */
+const timeToNext = ({ interval }: Session, last: Reading) =>
+  Math.min(interval, Math.max(0, last.time + interval - Date.now()));
+
+async function nextReading(session: Session, last: Reading): Promise<Reading> {
+  await sleep(timeToNext(session, last), session.member.connection.signal);
+  return readNow(session.member);
 }
 
 const isSmall = ({ status }: Member) => Number(status.dbSize) <= SMALL_DATABASE;
@@ -103,7 +110,7 @@ async function joinAndStore(session: Session, first: Reading): Promise<Break | u
       await attempts.succeeded(writer.head.revision);
       if (isLast) return undefined;
 
-      const ended = await takeInUntil(intake, now.time + session.interval);
+      const ended = await takeInFor(intake, timeToNext(session, now));
       if (ended) return ended;
     }
   } finally {

@@ -55,10 +55,11 @@ export async function storeUpTo(
  * Takes revisions as they come, and stores each segment that fills. A watch that is left unread stalls after one
  * window, and etcd then serves it from its database, under the lock that writes need.
  */
-export async function takeInUntil(intake: Intake, end: number): Promise<Break | undefined> {
+export async function takeInFor(intake: Intake, duration: number): Promise<Break | undefined> {
   const { writer, joint } = intake;
-  while (Date.now() < end) {
-    const next = await joint.watch.next(Math.max(1, end - Date.now()));
+  const end = performance.now() + duration;
+  while (performance.now() < end) {
+    const next = await joint.watch.next(Math.max(1, Math.ceil(end - performance.now())));
     if (next === 'silent') return undefined;
     let broken = add(intake, next);
     // Rounded up, so that no revision is later than its segment's time.

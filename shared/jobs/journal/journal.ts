@@ -68,7 +68,8 @@ async function takeBackup({ store, options, result }: Work, afterGap?: AfterGap)
 
 async function captureFrom({ store, options, result, failedMembers }: Work, newest: Manifest, start: Head) {
   const clock = await writersClock(store, newest);
-  const followUntil = Math.min(options.followUntil ?? 0, Date.now() + SESSION_LENGTH);
+  const startedAt = Date.now();
+  const followUntil = Math.min(options.followUntil ?? 0, startedAt + SESSION_LENGTH);
   const { maxBacklog, interval = DEFAULT_JOURNAL_INTERVAL } = options;
   const etcd = { ...options.backup.etcd, maxResponse: MAX_RESPONSE };
   return withSurvey(etcd, store.signal, async (survey) => {
@@ -76,7 +77,7 @@ async function captureFrom({ store, options, result, failedMembers }: Work, newe
     const writer = new SegmentWriter(store.journal, start, (lease) => grantedTtl(member.connection, lease), clock);
     const attempts = new Attempts(store, newest.id, start.revision);
     try {
-      const broken = await capture({ member, writer, attempts, maxBacklog, followUntil, interval });
+      const broken = await capture({ member, writer, attempts, maxBacklog, startedAt, followUntil, interval });
       const auth = broken ? undefined : await authStatus(member.connection);
       return { broken, head: writer.head, auth };
     } catch (error) {

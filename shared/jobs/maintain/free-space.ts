@@ -29,7 +29,8 @@ async function wasDeletedByUs({ archive, journal }: Store, folder: string, key: 
   return markState(await archive.marks(id)).deleting;
 }
 
-const isDue = ({ hiddenAt }: Hidden, undoPeriod: number) => Date.now() - hiddenAt >= undoPeriod;
+/** `now` is the store's time, so that a fast clock here does not end the undo period. */
+const isDue = ({ hiddenAt }: Hidden, undoPeriod: number, now: number) => now - hiddenAt >= undoPeriod;
 
 /** Returns those that are locked. */
 async function destroyAndCount({ archive }: Store, due: Hidden[], result: Destroyed): Promise<Hidden[]> {
@@ -46,7 +47,7 @@ async function destroyHidden(store: Store, undoPeriod: number, result: Destroyed
     const due: Hidden[] = [];
     const spared: Hidden[] = [];
     await inParallel(await archive.objects.listHidden(`${archive.root}/${folder}/`), async (hidden) => {
-      const mayGo = isDue(hidden, undoPeriod) && (await wasDeletedByUs(store, folder, hidden.key));
+      const mayGo = isDue(hidden, undoPeriod, await store.now()) && (await wasDeletedByUs(store, folder, hidden.key));
       (mayGo ? due : spared).push(hidden);
     });
     const locked = await destroyAndCount(store, due, result);
@@ -63,7 +64,8 @@ async function destroyHiddenKits(store: Store, undoPeriod: number, result: Destr
   const kits = new KitFolder(archive);
   try {
     const allHidden = await archive.objects.listHidden(`${archive.root}/kits/`);
-    const due = allHidden.filter((hidden) => kits.isOwn(hidden.key) && isDue(hidden, undoPeriod));
+    const now = await store.now();
+    const due = allHidden.filter((hidden) => kits.isOwn(hidden.key) && isDue(hidden, undoPeriod, now));
     await destroyAndCount(store, due, result);
   } catch (error) {
     // A role from before there were kits has no right to them, which pruning the kits has already said.

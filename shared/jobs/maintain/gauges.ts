@@ -1,6 +1,7 @@
 import { collect } from '../../core/async.ts';
 import type { MetricName } from '../../core/metrics.ts';
 import { DAY, SECOND } from '../../core/units.ts';
+import { clockTimeOf, isAhead } from '../../model/clocks.ts';
 import { lagOf } from '../../model/journal-health.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import { awaitingAccept, lastOwnBackup } from '../../store/latest.ts';
@@ -21,9 +22,15 @@ export const noteTaskDone = (store: Store, task: Task) => store.runs.writeNote(`
 /** A task that has never run counts from the first time that anyone asks. */
 export async function lastDone(store: Store, task: Task): Promise<number> {
   const note = await store.runs.readNote(`done#${task}`);
-  if (note) return Number(note.at);
+  // What a fast clock noted may have been at any time, so the task is due.
+  if (note) return isAhead(Number(note.at), Date.now()) ? 0 : Number(note.at);
   await noteTaskDone(store, task);
   return Date.now();
+}
+
+/** When a backup was taken. One from a fast clock may be of any age, and gets 0. */
+export async function knownTimeOf(store: Store, backup: Manifest): Promise<number> {
+  return isAhead(clockTimeOf(backup), await store.now()) ? 0 : clockTimeOf(backup);
 }
 
 /** The state of a cluster's backups, read from the store. A gauge with nothing to measure is left out, and alarms as missing. */
@@ -36,7 +43,7 @@ export async function readGauges(store: Store): Promise<Gauges> {
   const maintainedAt = Math.min(await lastDone(store, 'prune'), await lastDone(store, 'drill'));
   return {
     JournalLag: lagOf(lastStored),
-    BackupAge: Math.max(0, Date.now() - Date.parse(newest.createdAt)) / SECOND,
+    BackupAge: Math.max(0, Date.now() - (await knownTimeOf(store, newest))) / SECOND,
     MaintenanceAge: (Date.now() - maintainedAt) / SECOND,
     ResetPending: (await awaitingAccept(store)).length,
     // A member that is down for two backups in a row is not just restarting.

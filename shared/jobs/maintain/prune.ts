@@ -2,9 +2,11 @@ import { RecoveryFolder } from '../../archive/recovery-folder.ts';
 import type { Settings } from '../../config/settings.ts';
 import { collect, inParallel } from '../../core/async.ts';
 import { DAY } from '../../core/units.ts';
+import { withoutJumps } from '../../model/clocks.ts';
 import { planJournal } from '../../model/journal-retention.ts';
-import { type Entry, markState } from '../../model/marks.ts';
+import { type Entry, markState, takenAt } from '../../model/marks.ts';
 import { DEFAULT_POLICY, type Decision, type Policy, planRetention } from '../../model/retention.ts';
+import { usableFor } from '../../model/uses.ts';
 import { storeSource } from '../../points/store-source.ts';
 import { type Inventory, takeInventory } from '../../store/inventory.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
@@ -40,14 +42,19 @@ const candidates = ({ holdings }: Inventory): Entry[] =>
     return manifest && !deleting && (corrupt || object?.size === manifest.object.size) ? [{ manifest, marks }] : [];
   });
 
+/** S3 refuses a backup from a fast clock. A folder on the same host shares that clock, and has no undo period. */
+function timeToJudgeBy(store: Store, entries: Entry[], { keepWithin, keepJournal }: Policy): number {
+  const times = usableFor('history', entries)
+    .map(takenAt)
+    .sort((a, b) => a - b);
+  if (!store.folder || !times.length) return Date.now();
+  return Math.min(Date.now(), withoutJumps(times, Math.max(keepWithin, keepJournal)));
+}
+
 async function decide(store: Store, entries: Entry[], policy: Policy) {
-  const { expired, needed } = planJournal(
-    entries,
-    await collect(store.journal.oldestFirst()),
-    policy.keepJournal,
-    Date.now(),
-  );
-  return { expired, decisions: planRetention(entries, policy, Date.now(), needed) };
+  const now = timeToJudgeBy(store, entries, policy);
+  const { expired, needed } = planJournal(entries, await collect(store.journal.oldestFirst()), policy.keepJournal, now);
+  return { expired, decisions: planRetention(entries, policy, now, needed) };
 }
 
 /** What `prune` would do. */

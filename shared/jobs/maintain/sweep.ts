@@ -35,7 +35,7 @@ function mayHaveLostManifest(store: Store, { id, marks }: Holding, newestId = ''
 /** Removes an object of ours that never got a manifest. Returns whether it did. */
 async function removeIfOrphan(store: Store, holding: Holding, newestId: string | undefined): Promise<boolean> {
   const { id, object } = holding;
-  if (!object || Date.now() - object.modified < ORPHAN_GRACE) return false;
+  if (!object || (await store.now()) - object.modified < ORPHAN_GRACE) return false;
   if (mayHaveLostManifest(store, holding, newestId)) {
     store.report.warn(
       `${object.key} has no manifest, and is kept in case that was lost. \`lifeboat import\` reads it.`,

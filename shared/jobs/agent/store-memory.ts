@@ -1,0 +1,83 @@
+// The last snapshot that an agent saw in its store. A disk that is not mounted looks like a new store, so for a folder
+// this is also kept on the host, where it outlasts a restart.
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { dirname, isAbsolute, join } from 'node:path';
+import { sha256 } from '../../core/bytes.ts';
+import { LifeboatError, messageOf } from '../../core/errors.ts';
+import { publishFile } from '../../core/files.ts';
+import { ID_PATTERN } from '../../model/ids.ts';
+import { lastOwnBackup } from '../../store/latest.ts';
+import type { Store } from '../../store/store.ts';
+
+function stateDirectory(): string {
+  // systemd sets the first, and lets the unit write nowhere else.
+  const { STATE_DIRECTORY = '', XDG_STATE_HOME = '' } = process.env;
+  const [ofUnit] = STATE_DIRECTORY.split(':');
+  if (ofUnit) return ofUnit;
+  if (isAbsolute(XDG_STATE_HOME)) return join(XDG_STATE_HOME, 'lifeboat');
+  try {
+    return join(homedir(), '.local/state/lifeboat');
+  } catch {
+    // A container's user may have no home.
+    return '/var/lib/lifeboat';
+  }
+}
+
+async function holds(store: Store, seenId: string): Promise<boolean> {
+  for await (const id of store.archive.manifestIds()) if (id <= seenId) return true;
+  return (await store.marks(seenId)).length > 0;
+}
+
+export class StoreMemory {
+  readonly #file?: string;
+  #seenId?: string;
+  #hasWarned = false;
+
+  constructor({ folder, root }: Store) {
+    if (folder) this.#file = join(stateDirectory(), `agent-${sha256(join(folder, root)).slice(0, 16)}.seen`);
+  }
+
+  async seenId(): Promise<string | undefined> {
+    return this.#seenId ?? (await this.#read());
+  }
+
+  /** Fails if the snapshot that was seen is gone without a trace, with all before it. Otherwise it notes the newest. */
+  async requireSameStore(store: Store): Promise<void> {
+    this.#seenId = await this.seenId();
+    try {
+      if (this.#seenId && !(await holds(store, this.#seenId))) throw this.#emptied();
+      this.#seenId = (await lastOwnBackup(store))?.id ?? this.#seenId;
+    } finally {
+      // After a failure too: the file may have been on the disk that is gone.
+      await this.#save(store);
+    }
+  }
+
+  #emptied(): LifeboatError {
+    const remedy = this.#file ? `stop the agent, remove ${this.#file} and start it again` : 'restart the agent';
+    return new LifeboatError(
+      'object-missing',
+      `Snapshot ${this.#seenId} and all before it are gone from the store, and no prune removed them.`,
+      `Check that the store is still mounted or in place. If it was emptied on purpose, ${remedy}.`,
+    );
+  }
+
+  async #read(): Promise<string | undefined> {
+    const id = this.#file && (await readFile(this.#file, 'utf8').catch(() => '')).trim();
+    return id && ID_PATTERN.test(id) ? id : undefined;
+  }
+
+  async #save({ report }: Store): Promise<void> {
+    if (!this.#file || !this.#seenId || this.#seenId === (await this.#read())) return;
+    try {
+      await mkdir(dirname(this.#file), { recursive: true, mode: 0o700 });
+      await publishFile(this.#file, true, (draft) => writeFile(draft, `${this.#seenId}\n`));
+    } catch (error) {
+      const hint = 'Set XDG_STATE_HOME to a directory that lasts, outside the disk of the store.';
+      if (!this.#hasWarned)
+        report.warn(`After a restart, an unmounted disk would pass for a new store: ${messageOf(error)} ${hint}`);
+      this.#hasWarned = true;
+    }
+  }
+}
