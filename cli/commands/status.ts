@@ -84,8 +84,8 @@ function describe(state: Status, span: number): string {
 }
 
 function requireHealthy(state: Status): void {
-  const { cluster, fresh, snapshotId, createdAt, ageSeconds, maxAgeSeconds, reset } = state;
-  if (!fresh) throw staleError(cluster, { fresh, snapshotId, createdAt, ageSeconds, maxAgeSeconds });
+  const { cluster, fresh, snapshotId, createdAt, ageSeconds, maxAgeSeconds, aheadSeconds, reset } = state;
+  if (!fresh) throw staleError(cluster, { fresh, snapshotId, createdAt, ageSeconds, maxAgeSeconds, aheadSeconds });
   if (reset) throw LifeboatError.from(reset);
   requireWholeJournal(state);
 }

@@ -58,7 +58,8 @@ export async function useFastClock(season: Season, { pick }: Dice): Promise<void
   const { product, chronicle, cluster } = season;
   await writeOnce(season);
   const newest = ownSnapshots(chronicle.story).at(-1);
-  const keys = async () => [...(await season.shelves.objects()).keys()].filter((key) => /\/(snapshots|journal)\//.test(key));
+  const keys = async () =>
+    [...(await season.shelves.objects()).keys()].filter((key) => /\/(snapshots|journal)\//.test(key));
   const before = await keys();
   const { refusal, text } = await product.cli(['backup', '--endpoints', cluster.endpoints], pick([5, 12]) * MINUTE);
   assert.equal(refusal, 'clock-wrong', `A backup from a fast clock was not refused: ${text}`);

@@ -1,6 +1,14 @@
 import { expect, onTestFinished } from 'vitest';
 import { waitFor } from '../../local/processes.ts';
 
+/** These flags, and for each schedule that they leave out, one so long that no test meets a second time. */
+export const once = (...args) => [
+  ...['--schedule', '--drill-schedule', '--prune-schedule'].flatMap((flag) =>
+    args.includes(flag) ? [] : [flag, '100y'],
+  ),
+  ...args,
+];
+
 /** A running `lifeboat agent`, which the test's end kills. */
 export async function startAgent(cli, ...args) {
   const child = cli.spawn('agent', '--listen', '127.0.0.1:0', ...args);

@@ -16,13 +16,9 @@ import { awsEnv } from '../../../local/aws.ts';
 import { Cluster } from '../../../local/etcd.ts';
 import { Authority } from '../../../local/pki.ts';
 import { AwsRelay, refusal } from '../../../local/relays/aws.ts';
-import { startAgent } from '../../support/agent.js';
+import { once, startAgent } from '../../support/agent.js';
 import { newKey } from '../../support/encryption.js';
 import { commandLine, deploy, etcd, flipped, s3, scratch, servers } from '../../support/world.js';
-
-/** So long that no test meets a second scheduled time. */
-const ONCE = ['--schedule', '100y', '--drill-schedule', '100y', '--prune-schedule', '100y'];
-const once = (...args) => [...ONCE, ...args];
 
 let cluster;
 beforeAll(async () => {
@@ -52,7 +48,7 @@ function runsIn(folder) {
 
 test('it backs up at once, serves only its two routes, stops with 0, and does not repeat itself', async () => {
   const { cli } = await deploy(cluster);
-  const agent = await startAgent(cli, ...ONCE);
+  const agent = await startAgent(cli, ...once());
   const takenAt = await agent.until('a backup', () => agent.value('last_backup_timestamp_seconds'));
   const [manifest] = await cli.json('list');
   expect(takenAt).toBe(Date.parse(manifest.createdAt) / 1000);
@@ -191,7 +187,7 @@ test('a drill that finds damage is reported by every agent, and is not retried i
   mkdirSync(notes, { recursive: true });
   writeFileSync(join(notes, 'done-drill.9999999999.json'), overdue);
 
-  const finder = await startAgent(cli, ...ONCE);
+  const finder = await startAgent(cli, ...once());
   await finder.reaches('drill_failed', 1);
   await finder.stop();
   const other = await startAgent(cli, ...once('--prune-schedule', '1s'));
@@ -231,7 +227,7 @@ test('a setting that cannot work ends it at once, with exit 2, and with nothing 
 
 test('it replaces a lost backup before the next is due, and tells when the whole store is gone', async () => {
   const { cli, folder } = inFolder();
-  const first = await startAgent(cli, ...ONCE);
+  const first = await startAgent(cli, ...once());
   await first.hasRun('backup');
   await first.stop();
   rmSync(join(folder, (await cli.json('show')).object.key));
@@ -248,6 +244,6 @@ test('it replaces a lost backup before the next is due, and tells when the whole
 test('it refuses to start without the recipients that its store needs, though no backup is due', async () => {
   const { cli } = inFolder();
   await cli.ok('backup', ...(await newKey()).to);
-  const { code, stderr } = await cli.spawn('agent', ...ONCE).finished;
+  const { code, stderr } = await cli.spawn('agent', ...once()).finished;
   expect([code, stderr]).toEqual([2, expect.stringContaining('encryption-required')]);
 });

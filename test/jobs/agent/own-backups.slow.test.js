@@ -2,11 +2,9 @@
 import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { HOUR } from '../../../shared/core/units.ts';
-import { startAgent } from '../../support/agent.js';
+import { once, startAgent } from '../../support/agent.js';
 import { hostClockOffBy } from '../../support/clock.js';
 import { commandLine, etcd, scratch } from '../../support/world.js';
-
-const ONCE = ['--schedule', '100y', '--drill-schedule', '100y', '--prune-schedule', '100y'];
 
 async function clusterOf(who) {
   const cluster = await etcd();
@@ -21,10 +19,10 @@ const hasBackup = (agent) => agent.until('a backup', () => agent.value('last_bac
 test('a second etcd under one name is refused, serves no gauges, and leaves the first alone', async () => {
   const [a, b] = await Promise.all([clusterOf('a'), clusterOf('b')]);
   const folder = scratch('store');
-  const first = await startAgent(onFolder(folder, a), ...ONCE);
+  const first = await startAgent(onFolder(folder, a), ...once());
   await hasBackup(first);
 
-  const second = await startAgent(onFolder(folder, b), ...ONCE, '--journal', '--prune-schedule', '1s');
+  const second = await startAgent(onFolder(folder, b), ...once('--journal', '--prune-schedule', '1s'));
   for (const task of ['backup', 'journal', 'prune', 'report']) await second.hasRun(task, 1, 'failed');
   expect(second.child.log).toContain('--cluster name of its own');
   expect(await second.value('store_readable')).toBe(0);
@@ -37,7 +35,7 @@ test('an etcd that no agent vouches against is backed up at once, as a reset', a
   const [a, b] = await Promise.all([clusterOf('a'), clusterOf('b')]);
   const folder = scratch('store');
   await onFolder(folder, a).ok('backup');
-  const agent = await startAgent(onFolder(folder, b), ...ONCE);
+  const agent = await startAgent(onFolder(folder, b), ...once());
   await agent.reaches('pending_resets', 1);
   expect(await onFolder(folder, b).json('list')).toHaveLength(2);
 });
@@ -45,7 +43,7 @@ test('an etcd that no agent vouches against is backed up at once, as a reset', a
 test('a cluster that is wiped and keeps its id and revision is told from the stored one', async () => {
   const cluster = await clusterOf('a');
   const cli = onFolder(scratch('store'), cluster);
-  const before = await startAgent(cli, ...ONCE);
+  const before = await startAgent(cli, ...once());
   await hasBackup(before);
   await before.stop();
   await cluster.stop();
@@ -53,7 +51,7 @@ test('a cluster that is wiped and keeps its id and revision is told from the sto
   await cluster.start();
   await cluster.client().put('who').value('b');
 
-  const agent = await startAgent(cli, ...ONCE);
+  const agent = await startAgent(cli, ...once());
   await agent.reaches('pending_resets', 1);
   const [later, earlier] = await cli.json('list');
   expect([later.clusterId, later.revision]).toEqual([earlier.clusterId, earlier.revision]);
@@ -63,7 +61,7 @@ test('an unmounted disk is remembered across restarts, until it is back or the f
   const folder = scratch('store');
   const cli = onFolder(folder, await clusterOf('a'));
   async function run(check) {
-    const agent = await startAgent(cli, ...ONCE);
+    const agent = await startAgent(cli, ...once());
     await check(agent);
     return agent.stop();
   }
@@ -91,12 +89,12 @@ test('an unmounted disk is remembered across restarts, until it is back or the f
 test('once a fast clock is corrected, every task is due, and the gauges tell the true time', async () => {
   const cluster = await clusterOf('a');
   const cli = onFolder(scratch('store'), cluster);
-  const fast = await startAgent(cli.with(hostClockOffBy(8 * HOUR)), ...ONCE);
+  const fast = await startAgent(cli.with(hostClockOffBy(8 * HOUR)), ...once());
   await hasBackup(fast);
   await fast.stop();
 
   const correctedAt = Date.now() / 1000;
-  const agent = await startAgent(cli, ...ONCE, '--journal', '--prune-schedule', '1s');
+  const agent = await startAgent(cli, ...once('--journal', '--prune-schedule', '1s'));
   const takenAt = await hasBackup(agent);
   expect(takenAt).toBeGreaterThan(correctedAt);
   expect(takenAt).toBeLessThan(Date.now() / 1000);
