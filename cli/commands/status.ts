@@ -25,12 +25,12 @@ interface Flags {
   journal?: boolean;
 }
 
-function headline({ cluster, fresh, ageSeconds, maxAgeSeconds, snapshotId, snapshots }: Status): string {
+function headline({ cluster, fresh, ageSeconds, maxAgeSeconds, snapshotId, snapshots, aheadSeconds }: Status): string {
   const verdict = fresh ? paint('green', 'FRESH') : paint('red', 'STALE');
-  const age =
-    ageSeconds === null
-      ? 'no good backup'
-      : `last good backup ${formatDuration(ageSeconds * SECOND)} ago, ${snapshotId}`;
+  const when = aheadSeconds
+    ? `dated ${formatDuration(aheadSeconds * SECOND)} ahead`
+    : `${formatDuration((ageSeconds ?? 0) * SECOND)} ago`;
+  const age = ageSeconds === null ? 'no good backup' : `last good backup ${when}, ${snapshotId}`;
   const limit = formatDuration(maxAgeSeconds * SECOND);
   return `${paint('bold', printable(cluster))}  ${verdict}  ${age} (limit ${limit}); ${plural(snapshots.length, 'snapshot')}`;
 }
@@ -93,8 +93,8 @@ function describe(state: Status, span: number): string {
 }
 
 function requireHealthy(state: Status): void {
-  const { cluster, fresh, snapshotId, createdAt, ageSeconds, maxAgeSeconds, reset } = state;
-  if (!fresh) throw staleError(cluster, { fresh, snapshotId, createdAt, ageSeconds, maxAgeSeconds });
+  const { cluster, fresh, snapshotId, createdAt, ageSeconds, maxAgeSeconds, aheadSeconds, reset } = state;
+  if (!fresh) throw staleError(cluster, { fresh, snapshotId, createdAt, ageSeconds, maxAgeSeconds, aheadSeconds });
   if (reset) throw LifeboatError.from(reset);
   requireWholeJournal(state);
   if (state.journal?.stopped)

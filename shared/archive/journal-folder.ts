@@ -6,7 +6,7 @@ import { encodeDocument, parseDocument } from '../model/document.ts';
 import { type JournalEntry, parseJournalName, sealedName, storedHashOf } from '../model/journal-entries.ts';
 import { recipientSetOf } from '../model/recipients.ts';
 import { spareInterims } from '../model/roll-ups.ts';
-import { type Archive, CLOCK_TOLERANCE, refuseFuture } from './archive.ts';
+import { type Archive, refuseFuture } from './archive.ts';
 import { alreadyStored, contentTypeOf, type ObjectInfo, objectMissing } from './bucket.ts';
 import type { RecipientsFolder } from './recipients-folder.ts';
 import type { RemoteObject } from './remote-object.ts';
@@ -62,7 +62,8 @@ export class JournalFolder {
     const { formatVersion } = this.#archive.codec;
     await this.#create(name, encodeDocument({ formatVersion, ...document }), 'application/json');
     const stored = await this.#archive.objects.head(this.#prefix + name);
-    if (stored) refuseFuture(name, document.time, stored.modified);
+    if (stored && this.#archive.isFromFastClock(Date.parse(document.time), stored))
+      refuseFuture(name, document.time, stored.modified);
   }
 
   /** Its name has its hash, so other bytes under that name are a damaged copy. Checking it before a removal finds that. */
@@ -117,7 +118,7 @@ export class JournalFolder {
     for await (const { key, size, modified } of objects) {
       const entry = parseJournalName(key.slice(this.#prefix.length), size);
       // One from a fast clock would stay the journal's end, whatever came after it.
-      if (!entry || entry.time > modified + CLOCK_TOLERANCE) continue;
+      if (!entry || this.#archive.isFromFastClock(entry.time, { modified })) continue;
       entry.storedAt = modified;
       yield entry;
     }

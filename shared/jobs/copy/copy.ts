@@ -29,7 +29,7 @@ export type Copied = Awaited<ReturnType<typeof copy>>;
 async function refuseItself(source: Store, destination: Store, { isOtherServer }: CopyOptions): Promise<void> {
   const ours = source.archive.address;
   const theirs = destination.archive.address;
-  const areFolders = [source, destination].every(({ archive }) => archive.isFolder);
+  const areFolders = [source, destination].every(({ folder }) => folder);
   const isSame = areFolders ? await isSameFolder(ours, theirs) : ours === theirs && !isOtherServer;
   if (isSame) throw usage(`${theirs} is the source itself.`, 'Name another folder or bucket to copy to.');
 }

@@ -45,13 +45,8 @@ export async function newestStateIfAny(source: Source, store: Store): Promise<Po
     return await newestState(source);
   } catch (cause) {
     if (!hasCode(cause, 'no-backup')) throw cause;
-    const traces = await Promise.all([
-      collect(store.entries(), 1),
-      collect(store.archive.objects.list(`${store.root}/snapshots/`), 1),
-      collect(store.archive.objects.list(`${store.root}/journal/`), 1),
-      store.archive.markedIds().then((marked) => [...marked]),
-    ]);
-    if (traces.every((found) => !found.length)) return undefined;
+    const [entry] = await collect(store.entries(), 1);
+    if (!entry && !(await store.archive.hasTraces())) return undefined;
     const message = `${store.root} has no good backup, but it has had data, so --allow-new does not apply.`;
     throw new LifeboatError('not-recoverable', message, BY_HAND, { cause });
   }

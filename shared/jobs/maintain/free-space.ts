@@ -37,8 +37,11 @@ async function destroyHidden(store: Store, folder: string, undoPeriod: number, a
   const leftovers = new Leftovers(store.archive);
   const due: Hidden[] = [];
   const spared: Hidden[] = [];
-  await inParallel(await leftovers.hiddenIn(folder), async (hidden) => {
-    const mayGo = Date.now() - hidden.hiddenAt >= undoPeriod && (await wasDeletedByUs(store, folder, hidden.key));
+  const allHidden = await leftovers.hiddenIn(folder);
+  // By the store's clock, so that a fast one here does not end the undo period.
+  const now = await store.now();
+  await inParallel(allHidden, async (hidden) => {
+    const mayGo = now - hidden.hiddenAt >= undoPeriod && (await wasDeletedByUs(store, folder, hidden.key));
     (mayGo ? due : spared).push(hidden);
   });
   const locked = apply ? await leftovers.destroy(due) : [];

@@ -4,9 +4,10 @@ import { inParallel } from '../../core/async.ts';
 import { hasCode } from '../../core/errors.ts';
 import { compare } from '../../core/order.ts';
 import { DAY, isoTime } from '../../core/units.ts';
+import { withoutJumps } from '../../model/clocks.ts';
 import { FORMAT_VERSION } from '../../model/document.ts';
 import { planJournal } from '../../model/journal-retention.ts';
-import { type Entry, markState } from '../../model/marks.ts';
+import { type Entry, markState, takenAt } from '../../model/marks.ts';
 import { DEFAULT_POLICY, type Decision, type Policy, planRetention } from '../../model/retention.ts';
 import { usableFor } from '../../model/uses.ts';
 import { storeSource } from '../../points/store-source.ts';
@@ -49,19 +50,29 @@ function candidate({ manifest: stored, row, object, marks }: Holding): Entry[] {
   return [{ manifest, marks: [...marks, lost] }];
 }
 
+/** S3 refuses a backup from a fast clock. A folder on the same host shares that clock, and has no undo period. */
+function timeToJudgeBy(store: Store, entries: Entry[], { keepWithin, keepJournal }: Policy): number {
+  const times = usableFor('history', entries)
+    .map(takenAt)
+    .sort((a, b) => a - b);
+  if (!store.folder || !times.length) return Date.now();
+  return Math.min(Date.now(), withoutJumps(times, Math.max(keepWithin, keepJournal)));
+}
+
 /** It only reads. The trial run shows this plan, and `prune` carries it out. */
 async function makePlan(store: Store, policy: Policy) {
   const inventory = await takeInventory(store);
   const entries = inventory.holdings.flatMap(candidate);
   const journal = await store.journal.withInterims();
-  const { expired, needed } = planJournal(entries, journal, policy.keepJournal, Date.now());
-  const decisions = planRetention(entries, policy, Date.now(), needed);
+  const now = timeToJudgeBy(store, entries, policy);
+  const { expired, needed } = planJournal(entries, journal, policy.keepJournal, now);
+  const decisions = planRetention(entries, policy, now, needed);
   const steps = await planSweep(store, inventory, decisions);
 
   const removes = expired.length || decisions.some(({ keep }) => !keep) || steps.some(isRemoval);
   const newestFirst = usableFor('history', entries).sort((a, b) => compare(b.manifest.id, a.manifest.id));
   // A folder has no undo period, so nothing is deleted there on the strength of a snapshot that has not been read.
-  const mustBeSound = removes && store.archive.isFolder ? newestFirst[0]?.manifest : undefined;
+  const mustBeSound = removes && store.folder ? newestFirst[0]?.manifest : undefined;
   return { inventory, expired, decisions, steps, mustBeSound };
 }
 

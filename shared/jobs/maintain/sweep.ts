@@ -37,7 +37,7 @@ function mayHaveLostManifest(store: Store, { id, marks }: Holding, newestId: str
 /** Removes an object of ours that never got a manifest. */
 async function removeIfOrphan(store: Store, holding: Holding, newestId: string): Promise<Step[]> {
   const { id, object } = holding;
-  if (!object || Date.now() - object.modified < ORPHAN_GRACE) return [];
+  if (!object || (await store.now()) - object.modified < ORPHAN_GRACE) return [];
   if (mayHaveLostManifest(store, holding, newestId)) {
     store.report.warn(
       `${object.key} has no manifest, and is kept in case that was lost. \`lifeboat import\` reads it.`,

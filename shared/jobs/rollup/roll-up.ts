@@ -97,7 +97,7 @@ async function listJournal(store: Store, without: JournalEntry[] = []) {
 /** How many objects a run would roll up, and remove, once a prune has removed `expired`. */
 export async function planRollUp(store: Store, expired: JournalEntry[]) {
   const { journal, interims } = await listJournal(store, expired);
-  const before = store.archive.now() - DEFAULT_WAIT;
+  const before = (await store.now()) - DEFAULT_WAIT;
   const isSettled = ({ storedAt = 0 }: JournalEntry) => storedAt <= before;
   const replaced = overlapsOf(journal).flatMap(({ rollUp, singles }) => (isSettled(rollUp) ? singles : []));
   return {
@@ -114,7 +114,7 @@ async function rollUpJournal(store: Store, options: RollUpOptions): Promise<Roll
   if (!journal.length) return result;
 
   // By the store's clock, which dates the entries and the roll-ups.
-  const before = store.archive.now() - wait;
+  const before = (await store.now()) - wait;
   const isSettled = ({ storedAt = 0 }: JournalEntry) => !wait || storedAt <= before;
   for (const interim of interims.filter(isSettled)) {
     if (Date.now() >= stopAt) break;
