@@ -18,7 +18,7 @@ import {
 } from '../shared/config/schedules.ts';
 import { METRIC_NAMESPACE, type MetricName } from '../shared/core/metrics.ts';
 import { DAY, formatDuration, MINUTE, SECOND } from '../shared/core/units.ts';
-import { MAX_JOURNAL_LAG } from '../shared/model/journal-health.ts';
+import { MAX_JOURNAL_LAG } from '../shared/history/journal-health.ts';
 import type { BackupStore } from './backup-store.ts';
 
 /** How often the maintain function publishes the gauges. */

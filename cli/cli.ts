@@ -5,9 +5,9 @@ import { ETCD_LOCATORS, type SettingValues } from '../shared/config/variables.ts
 import type { Context } from '../shared/core/context.ts';
 import { hasCode, LifeboatError, usage } from '../shared/core/errors.ts';
 import type { EtcdSettings } from '../shared/etcd/etcd-access.ts';
+import type { Source } from '../shared/history/source.ts';
+import { storeSource } from '../shared/history/store-source.ts';
 import type { Deployment } from '../shared/model/deployment.ts';
-import type { Source } from '../shared/points/source.ts';
-import { storeSource } from '../shared/points/store-source.ts';
 import { otherClustersHint } from '../shared/store/other-clusters.ts';
 import { Store } from '../shared/store/store.ts';
 import { readerHasGone, writeStdout } from './stdout.ts';
@@ -160,7 +160,7 @@ export class Cli {
   async source(): Promise<Source> {
     const resetRule = (await this.deployed()).resetRule();
     if (this.way !== 'url') return { ...storeSource(await this.store()), resetRule };
-    const { urlSource } = await import('../shared/points/url-source.ts');
+    const { urlSource } = await import('../shared/history/url-source.ts');
     return { ...urlSource(this.context, this.settings.text('url') ?? '', this.codec), resetRule };
   }
 

@@ -1,8 +1,8 @@
 // `status --all`: one row for each cluster.
 import { formatDuration, SECOND } from '../shared/core/units.ts';
+import { describeHole } from '../shared/history/journal-health.ts';
 import type { ClusterStatus } from '../shared/jobs/inspect/fleet-status.ts';
 import type { Status } from '../shared/jobs/inspect/status.ts';
-import { describeHole } from '../shared/model/journal-health.ts';
 import { table } from './terminal.ts';
 
 /** Worst first. Those up to HOLE fail the command, in this order. */

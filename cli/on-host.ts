@@ -6,7 +6,7 @@ import { activeManifest, readEtcdConfig, readKubeadm } from '../shared/config/ho
 import { initialClusterOf } from '../shared/config/host-values.ts';
 import { usage } from '../shared/core/errors.ts';
 import { DEFAULT_NAME, DEFAULT_PEER_URL } from '../shared/datadir/members.ts';
-import type { PointRequest } from '../shared/points/point.ts';
+import type { PointRequest } from '../shared/history/choose-point.ts';
 import { Cli } from './cli.ts';
 import { flagsFromHost, type HostFlags, hasFlag } from './host-flags.ts';
 import { waitOf } from './options.ts';
@@ -38,7 +38,7 @@ async function requireLoneMember(cli: Cli, setup: EtcdSetup, flags: Flags, reque
   if (size > 1) throw refuse(`${setup.file} lists ${size} members.`);
 
   // kubeadm's first host lists only itself, however many have joined since.
-  const { pointToRestore } = await import('../shared/points/restore-point.ts');
+  const { pointToRestore } = await import('../shared/history/restore-point.ts');
   const { base } = (await cli.namingOtherClusters(async () => pointToRestore(await cli.source(), request))).point;
   const voters = base.quorum?.voters;
   if (!voters) throw refuse(`It is not recorded how many members the cluster of snapshot ${base.id} had.`);

@@ -5,11 +5,11 @@ import { statIfExists } from '../shared/core/files.ts';
 import { bundledSnapshot } from '../shared/datadir/member-script.ts';
 import { DEFAULT_DATA_DIR } from '../shared/datadir/members.ts';
 import { LINK_VARIABLE } from '../shared/datadir/script-body.ts';
+import type { PointRequest } from '../shared/history/choose-point.ts';
 import { readPlan, type SavedPlan } from '../shared/jobs/restore/plan-file.ts';
 import type { RestoreOptions } from '../shared/jobs/restore/restore.ts';
 import { refuseContradictions, restoreSupplied } from '../shared/jobs/restore/restore-planned.ts';
 import { bundledSupply, linkedSupply, type Supply, storedSupply } from '../shared/jobs/restore/supply.ts';
-import type { PointRequest } from '../shared/points/point.ts';
 import { Cli } from './cli.ts';
 
 type Flags = Partial<RestoreOptions> & PointRequest & SettingValues;

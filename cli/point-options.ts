@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { parseTime } from '../shared/model/locate.ts';
+import { parseTime } from '../shared/history/locate.ts';
 import { parsedBy, wholeNumber } from './options.ts';
 
 export function pointOptions(command: Command): void {

@@ -1,8 +1,8 @@
 // The flags and the output of `restore --if-empty`.
 import { type Command, Option } from 'commander';
 import { usage } from '../shared/core/errors.ts';
+import type { PointRequest } from '../shared/history/choose-point.ts';
 import { type Healed, type HealOptions, restoreIfEmpty } from '../shared/jobs/heal/heal.ts';
-import type { PointRequest } from '../shared/points/point.ts';
 import type { Cli } from './cli.ts';
 import { duration } from './options.ts';
 

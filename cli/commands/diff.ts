@@ -1,10 +1,10 @@
 import { usage } from '../../shared/core/errors.ts';
 import { History } from '../../shared/history/history.ts';
+import { NOW, parseTime } from '../../shared/history/locate.ts';
 import { differences } from '../../shared/jobs/inspect/keys.ts';
 import { objectDifferences } from '../../shared/jobs/inspect/object-diff.ts';
 import { placeText, Shortfalls } from '../../shared/jobs/inspect/object-reading.ts';
 import { mayReachNow, storedEndNote } from '../../shared/jobs/inspect/stored-end.ts';
-import { NOW, parseTime } from '../../shared/model/locate.ts';
 import { type View, type ViewRequest, withView } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';

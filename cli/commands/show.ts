@@ -1,4 +1,4 @@
-import { choose } from '../../shared/points/source.ts';
+import { choose } from '../../shared/history/source.ts';
 import { define } from '../command.ts';
 import { ID_ARGUMENT, sourceOptions } from '../options.ts';
 import { manifestTable, membersTable } from '../views.ts';

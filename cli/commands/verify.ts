@@ -1,12 +1,12 @@
 import { usage } from '../../shared/core/errors.ts';
 import { plural } from '../../shared/core/text.ts';
 import { type Agreement, compactedAt, verifyLive } from '../../shared/etcd/agreement.ts';
+import { choosePoint } from '../../shared/history/choose-point.ts';
+import { choose } from '../../shared/history/source.ts';
 import { readBack, verify } from '../../shared/jobs/maintain/verify.ts';
 import { compareWithStore, type Lineage } from '../../shared/jobs/restore/lineage.ts';
 import { readPlan } from '../../shared/jobs/restore/plan-file.ts';
 import { compareWithPlan, type PlanProof } from '../../shared/jobs/restore/verify-planned.ts';
-import { choosePoint } from '../../shared/points/point.ts';
-import { choose } from '../../shared/points/source.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
 import { duration, etcdOptions, ID_ARGUMENT, sourceOptions, waitOf, wholeNumber } from '../options.ts';

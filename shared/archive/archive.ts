@@ -165,6 +165,14 @@ export class Archive {
     return this.objects.kind === 'bucket' && isAhead(time, modified);
   }
 
+  /** The snapshots after one that have an object and no manifest. */
+  async idsWithoutManifest(after: string): Promise<string[]> {
+    const later = await collect(this.objects.list(`${this.root}/snapshots/`, this.manifestKey(after)));
+    const keys = later.filter((object) => !this.wasRefused(object)).map(({ key }) => key);
+    const ids = new Set(keys.flatMap((key) => this.idOf(key) ?? []));
+    return [...ids].filter((id) => !keys.includes(this.manifestKey(id)));
+  }
+
   /** Whether this is the object of a backup that was refused for its clock, and so never had a manifest. */
   wasRefused(object: ObjectInfo): boolean {
     return this.isFromFastClock(timeOfId(this.idOf(object.key) ?? ''), object);

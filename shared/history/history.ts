@@ -2,19 +2,19 @@
 import { collect, inParallel, unwatched } from '../core/async.ts';
 import { hasCode } from '../core/errors.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
-import { type Hole, holesIn } from '../model/journal-health.ts';
-import { endFrom } from '../model/locate.ts';
 import type { Listed } from '../model/manifest.ts';
-import { type Moments, momentsOf } from '../model/moments.ts';
 import { mayUse, usableFor } from '../model/uses.ts';
-import { type Window, windowsOf } from '../model/windows.ts';
-import { journalStart } from '../points/locate-in-store.ts';
-import { requireKeys } from '../points/required-keys.ts';
-import type { Source } from '../points/source.ts';
 import { splice } from '../snapshot/replay.ts';
 import type { Recorded } from '../snapshot/segment.ts';
 import { readSegments } from '../store/segments.ts';
+import { type Hole, holesIn } from './journal-health.ts';
+import { endFrom } from './locate.ts';
+import { journalStart } from './locate-in-store.ts';
+import { type Moments, momentsOf } from './moments.ts';
+import { requireKeys } from './required-keys.ts';
+import type { Source } from './source.ts';
 import { type Stretch, stretchesOf } from './stretches.ts';
+import { type Window, windowsOf } from './windows.ts';
 
 export class History {
   readonly source: Source;

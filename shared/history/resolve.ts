@@ -1,5 +1,4 @@
 // What "latest" means.
-import { collect } from '../core/async.ts';
 import { LifeboatError } from '../core/errors.ts';
 import type { Listed, Manifest } from '../model/manifest.ts';
 import { toListed } from '../model/marks.ts';
@@ -30,12 +29,9 @@ function nothingUsable(store: Store, [newest]: PassedOver[]): LifeboatError {
 
 /** Without the table, a lost manifest leaves only one trace: a newer object that nothing describes. */
 async function withoutManifest({ archive }: Store, chosen: Manifest): Promise<PassedOver[]> {
-  const later = await collect(archive.objects.list(`${archive.root}/snapshots/`, archive.manifestKey(chosen.id)));
-  const keys = later.filter((object) => !archive.wasRefused(object)).map(({ key }) => key);
-  const ids = new Set(keys.flatMap((key) => archive.idOf(key) ?? []));
   const reason =
     'It has no manifest: its backup has not finished, or the manifest is lost. `lifeboat import` reads it.';
-  return [...ids].filter((id) => !keys.includes(archive.manifestKey(id))).map((id) => ({ id, reason }));
+  return (await archive.idsWithoutManifest(chosen.id)).map((id) => ({ id, reason }));
 }
 
 /** `latest`, whether or not a reset is open. */

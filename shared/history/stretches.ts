@@ -3,7 +3,7 @@ import { compare, maxOf } from '../core/order.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
 import type { Listed } from '../model/manifest.ts';
 import { usableFor } from '../model/uses.ts';
-import { chainFrom, segmentsOf } from '../model/windows.ts';
+import { chainFrom, segmentsOf } from './windows.ts';
 
 /** Revisions that can all be read: the history inside a snapshot, or the journal from a snapshot to the next. */
 export interface Stretch {

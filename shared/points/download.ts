@@ -4,10 +4,10 @@ import { corrupt, hasCode, LifeboatError } from '../core/errors.ts';
 import { readBlocks } from '../core/files.ts';
 import { metered } from '../core/reporter.ts';
 import { streamTo } from '../core/stream-to.ts';
+import { requireKeys } from '../history/required-keys.ts';
+import type { Source } from '../history/source.ts';
 import type { Manifest } from '../model/manifest.ts';
 import { SnapshotHash } from '../snapshot/trailer.ts';
-import { requireKeys } from './required-keys.ts';
-import type { Source } from './source.ts';
 
 /** Runs `work`, and names the snapshot in any damage that it finds. */
 async function naming({ id }: Manifest, work: () => Promise<void>): Promise<void> {

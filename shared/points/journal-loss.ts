@@ -2,13 +2,13 @@
 import type { FileHandle } from 'node:fs/promises';
 import { LifeboatError } from '../core/errors.ts';
 import { fileSource } from '../core/files.ts';
+import type { Replay, Source } from '../history/source.ts';
 import { DEFAULT_RESET_RULE, keysLost } from '../model/reset.ts';
 import { Bolt } from '../snapshot/bolt.ts';
 import { readKeyspace } from '../snapshot/keyspace.ts';
 import { isTombstone } from '../snapshot/records.ts';
 import type { NamedSegment } from '../snapshot/replay.ts';
 import { readSegments } from '../store/segments.ts';
-import type { Replay, Source } from './source.ts';
 
 /** Gives the point's segments to `replay`, which writes into `file`. With `refusesLoss`, it then judges as a backup would. */
 export async function watchingForLoss<T>(

@@ -1,15 +1,11 @@
-// A restore point, and its snapshot file.
+// The snapshot file of a restore point.
 
 import type { FileHandle } from 'node:fs/promises';
-import { collect } from '../core/async.ts';
-import { hasCode, usage } from '../core/errors.ts';
 import { fileSource, requireSpace, withFile } from '../core/files.ts';
 import { folderOf, withNamelessFile } from '../core/nameless-file.ts';
-import { formatDuration, isoTime } from '../core/units.ts';
-import { endFrom, NOW } from '../model/locate.ts';
-import type { Listed } from '../model/manifest.ts';
-import { laterSnapshotHolding } from '../model/timelines.ts';
-import { mayUse } from '../model/uses.ts';
+import { type Point, pointOf } from '../history/choose-point.ts';
+import { requireKeys } from '../history/required-keys.ts';
+import type { Source } from '../history/source.ts';
 import { Bolt } from '../snapshot/bolt.ts';
 import { compact } from '../snapshot/compact.ts';
 import { withDatabase } from '../snapshot/database-file.ts';
@@ -17,26 +13,11 @@ import { type Course, replay, replayUnsealed } from '../snapshot/replay.ts';
 import { requireRevision, rewind } from '../snapshot/rewind.ts';
 import { download, downloadWhile } from './download.ts';
 import { watchingForLoss } from './journal-loss.ts';
-import { journalStart } from './locate-in-store.ts';
-import { requireKeys } from './required-keys.ts';
-import { choose, type PointQuery, type Replay, type Source } from './source.ts';
-
-interface Treatment {
-  compact?: boolean;
-  /** Writing the point fails if the journal turns out to have deleted most of the keys. */
-  refusesLoss?: boolean;
-}
-
-export interface PointRequest extends PointQuery, Treatment {}
-
-export interface Point extends Replay, Treatment {}
 
 export interface SnapshotFile {
   size: number;
   sha256: string;
 }
-
-export const pointOf = (base: Listed): Point => ({ base, revision: BigInt(base.revision), segments: [] });
 
 /** The least that the point's file can take. How far segments unpack is not known, and a guess would refuse too much. */
 export const sizeOf = ({ base, segments }: Point) => segments.reduce((sum, { size }) => sum + size, base.size);
@@ -52,78 +33,6 @@ export function describePoint(point: Point): string {
   if (isRewound(point)) return `revision ${revision}, taken from the later snapshot ${base.id}`;
   if (segments.length) return `revision ${revision}, replayed onto snapshot ${base.id}`;
   return `snapshot ${base.id}, revision ${revision}`;
-}
-
-/** By a replay where the journal has the revision, and otherwise from a later snapshot that still holds it. */
-async function locateRevision(source: Source, query: PointQuery, revision: bigint): Promise<Replay> {
-  // To etcd, 0 means now. Here it would be an empty keyspace, which a revert or a restore would bring about.
-  if (revision === 0n) throw usage('Revisions start at 1.', 'For the newest state, give --time now.');
-  try {
-    return await source.locate(query);
-  } catch (error) {
-    if (!hasCode(error, 'not-recoverable')) throw error;
-    if (query.id) {
-      const base = await choose(source, query.id);
-      const isOnTimeline = !query.timeline || query.timeline === base.timeline;
-      if (isOnTimeline && revision < BigInt(base.revision)) return { base, revision, segments: [] };
-      throw error;
-    }
-    const base = laterSnapshotHolding(await collect(source.list()), revision, query.timeline);
-    if (!base) throw error;
-    return { base, revision, segments: [] };
-  }
-}
-
-/** Says so when a point that nobody named is not from the cluster's current history. */
-async function warnOfOtherHistory(source: Source, { base, revision }: Replay): Promise<void> {
-  if (base.imported) {
-    source.report.warn(`Revision ${revision} comes from ${base.id}, which was imported from ${base.imported.source}.`);
-    return;
-  }
-  for await (const newest of source.list()) {
-    if (!mayUse(newest, 'history')) continue;
-    if (newest.timeline !== base.timeline)
-      source.report.warn(`Revision ${revision} comes from timeline ${base.timeline}, from before a reset.`);
-    return;
-  }
-}
-
-export async function choosePoint(source: Source, request: PointRequest): Promise<Point> {
-  const { id, revision, time, timeline, compact: compacted, refusesLoss } = request;
-  if (revision === undefined && time === undefined) {
-    if (timeline) throw usage('--timeline needs --revision or --time.', 'Add --time now for the newest state on it.');
-    return { ...pointOf(await choose(source, id)), compact: compacted };
-  }
-  const query = { id: id === 'latest' ? undefined : id, revision, time, timeline };
-  const point = revision === undefined ? await source.locate(query) : await locateRevision(source, query, revision);
-  // This says what is unusual about the snapshot that the newest state goes on from.
-  if (!query.id && !timeline && time === NOW) await choose(source);
-  else if (!query.id && !timeline) await warnOfOtherHistory(source, point);
-  if (time !== undefined && point.segments.length && point.base.flags?.includes('held')) {
-    source.report.warn(
-      `A reset or a large delete followed ${point.base.id}. The journal may hold that loss too: check with \`lifeboat diff\`.`,
-    );
-  }
-  if (time !== undefined && point.asOf) {
-    const asked = time === NOW ? Date.now() : time;
-    const name = time === NOW ? 'now' : isoTime(time);
-    source.report.info(
-      `Chose revision ${point.revision}, as of ${isoTime(point.asOf)}: ${formatDuration(asked - point.asOf)} before ${name}.`,
-    );
-  }
-  return { ...point, compact: compacted, refusesLoss };
-}
-
-/** A note for a command that stops at a snapshot although the journal goes further. */
-export async function journalHoldsMore(
-  source: Source,
-  request: PointRequest,
-  { base }: Pick<Point, 'base'>,
-): Promise<string[]> {
-  if (request.revision !== undefined || request.time !== undefined) return [];
-  const { revision, asOf, segments } = endFrom(base, await source.journal(journalStart(base)));
-  if (!segments.length) return [];
-  return [`The journal holds more: up to revision ${revision}, from ${isoTime(asOf)}. Add --time now to use that.`];
 }
 
 const courseOf = ({ base, revision, revisionDigest }: Point, durable: boolean): Course => ({

@@ -6,6 +6,8 @@ import type { CacheSettings } from '../config/cache-settings.ts';
 import type { Context } from '../core/context.ts';
 import { usage } from '../core/errors.ts';
 import { withNamelessFile } from '../core/nameless-file.ts';
+import { choosePoint, journalHoldsMore, pointOf } from '../history/choose-point.ts';
+import type { PointQuery, Source } from '../history/source.ts';
 import { unpackSingle } from '../import/single-snapshot.ts';
 import { type KeyRange, matcher } from '../model/key-range.ts';
 import type { Listed } from '../model/manifest.ts';
@@ -17,8 +19,7 @@ import { type Keyspace, readKeyspace } from '../snapshot/keyspace.ts';
 import { requireRevision } from '../snapshot/rewind.ts';
 import { CacheFolder } from './cache/cache-folder.ts';
 import { withCachedPoint } from './cache/cached-point.ts';
-import { choosePoint, isRewound, journalHoldsMore, pointOf, withPointFile } from './point.ts';
-import type { PointQuery, Source } from './source.ts';
+import { isRewound, withPointFile } from './point.ts';
 
 export interface ViewRequest extends PointQuery {
   file?: string;

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { CERTIFICATE_WARNING_DAYS, GAPS_IN_AN_HOUR } from '../../shared/config/schedules.ts';
 import { SECOND } from '../../shared/core/units.ts';
-import { MAX_JOURNAL_LAG } from '../../shared/model/journal-health.ts';
+import { MAX_JOURNAL_LAG } from '../../shared/history/journal-health.ts';
 
 const read = (path) => readFileSync(path, 'utf8');
 const [{ rules }] = parse(read('deploy/prometheus/lifeboat.rules.yml')).groups;

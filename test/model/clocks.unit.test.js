@@ -5,8 +5,8 @@ import { tempDir } from '../../local/processes.ts';
 import { RecoveryFolder } from '../../shared/archive/recovery-folder.ts';
 import { Settings } from '../../shared/config/settings.ts';
 import { DAY, HOUR, isoTime } from '../../shared/core/units.ts';
+import { lagOf } from '../../shared/history/journal-health.ts';
 import { withoutJumps } from '../../shared/model/clocks.ts';
-import { lagOf } from '../../shared/model/journal-health.ts';
 import { Store } from '../../shared/store/store.ts';
 
 const hourly = (from, count) => Array.from({ length: count }, (_, index) => from + index * HOUR);

@@ -1,8 +1,8 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { HOUR } from '../../shared/core/units.ts';
+import { locate } from '../../shared/history/locate.ts';
 import { planJournal } from '../../shared/model/journal-retention.ts';
-import { locate } from '../../shared/model/locate.ts';
 import { planRetention } from '../../shared/model/retention.ts';
 import { at, checkpoint, livedStores, marked, reaches, segment, snapshot } from '../support/histories.js';
 import { forAll } from '../support/property.js';

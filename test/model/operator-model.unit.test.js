@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { allowedAtRevision, allowedAtTime, allowedOnTimeline, allows } from '../../faults/model/choices.ts';
 import { mustKeep } from '../../faults/model/keeping.ts';
 import { accept, addSnapshot, emptyStory, highestStored, ownSnapshots } from '../../faults/model/story.ts';
-import { locate, NOW } from '../../shared/model/locate.ts';
+import { locate, NOW } from '../../shared/history/locate.ts';
 import { planRetention } from '../../shared/model/retention.ts';
 import { at, checkpoint, gap, marked, segment, snapshot } from '../support/histories.js';
 import { forAll } from '../support/property.js';

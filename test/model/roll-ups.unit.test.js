@@ -1,9 +1,10 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE } from '../../shared/core/units.ts';
+import { holesIn } from '../../shared/history/journal-health.ts';
+import { locate } from '../../shared/history/locate.ts';
+import { windowsOf } from '../../shared/history/windows.ts';
 import { journalName, parseJournalName, rollUpName } from '../../shared/model/journal-entries.ts';
-import { holesIn } from '../../shared/model/journal-health.ts';
-import { locate } from '../../shared/model/locate.ts';
 import {
   indexesAround,
   overlapsOf,
@@ -12,7 +13,6 @@ import {
   spareInterims,
   splitAtSnapshots,
 } from '../../shared/model/roll-ups.ts';
-import { windowsOf } from '../../shared/model/windows.ts';
 import { runs as trials } from '../support/property.js';
 
 const START = Date.parse('2026-01-01T00:00:00Z');

@@ -25,6 +25,7 @@ const LEVELS = [
   ['etcd'],
   ['config', 'kubernetes', 'datadir', 'import'],
   ['store'],
+  ['history'],
   ['points'],
   ['jobs'],
 ];
@@ -59,6 +60,11 @@ test('no file of shared/ imports itself, however far round', () => {
     cleared.add(file);
   }
   for (const file of filesIn('shared', '.ts')) visit(file, []);
+});
+
+test('nothing above the store reaches through it to its objects', () => {
+  const above = SOURCES.filter((file) => levelOf(layerOf(file)) > levelOf('shared/store'));
+  expect(above.filter((file) => /archive\.objects\b|\bobjects\b.*\} = \S*archive/.test(read(file)))).toEqual([]);
 });
 
 test('no two files of shared/ have the same name', () => {

@@ -1,11 +1,11 @@
 // Which revisions a question about a period of time is about, and what the store holds of them.
 import { LifeboatError } from '../../core/errors.ts';
+import { choosePoint } from '../../history/choose-point.ts';
 import { History } from '../../history/history.ts';
+import { NOW } from '../../history/locate.ts';
+import type { Moments } from '../../history/moments.ts';
+import type { PointQuery, Source } from '../../history/source.ts';
 import { END_OF_HISTORY, lower, type Stretch, snapshotStretch, stretchBefore } from '../../history/stretches.ts';
-import { NOW } from '../../model/locate.ts';
-import type { Moments } from '../../model/moments.ts';
-import { choosePoint } from '../../points/point.ts';
-import type { PointQuery, Source } from '../../points/source.ts';
 
 /** One timeline of the store, up to the point that was asked for. */
 export interface StoredHistory {

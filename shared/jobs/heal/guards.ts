@@ -1,9 +1,9 @@
 // What self-healing asks of the newest state before it lets etcd start on it, with nobody watching.
 import { LifeboatError } from '../../core/errors.ts';
 import { formatDuration, isoTime, SECOND } from '../../core/units.ts';
+import type { Point } from '../../history/choose-point.ts';
 import { freshness } from '../../model/freshness.ts';
 import type { Listed } from '../../model/manifest.ts';
-import type { Point } from '../../points/point.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { countVoters } from '../restore/membership.ts';
 

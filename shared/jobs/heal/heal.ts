@@ -14,11 +14,12 @@ import {
   type Peer,
   parseInitialCluster,
 } from '../../datadir/members.ts';
-import { NOW } from '../../model/locate.ts';
+import type { Point, PointRequest } from '../../history/choose-point.ts';
+import { NOW } from '../../history/locate.ts';
+import { requireKeys } from '../../history/required-keys.ts';
+import type { Source } from '../../history/source.ts';
 import type { AgreedPlan, Start } from '../../model/recovery.ts';
-import { type Point, type PointRequest, writePoint } from '../../points/point.ts';
-import { requireKeys } from '../../points/required-keys.ts';
-import type { Source } from '../../points/source.ts';
+import { writePoint } from '../../points/point.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
 import { lastOwnBackup } from '../../store/latest.ts';

@@ -1,11 +1,11 @@
 // The state that self-healing restores. Nobody is there to read a warning, so whatever casts doubt on it is an error.
 import { collect } from '../../core/async.ts';
 import { hasCode, LifeboatError } from '../../core/errors.ts';
+import type { Point } from '../../history/choose-point.ts';
 import { History } from '../../history/history.ts';
+import { isBeyond, pointToRestore } from '../../history/restore-point.ts';
+import type { Source } from '../../history/source.ts';
 import { timeOfId } from '../../model/ids.ts';
-import type { Point } from '../../points/point.ts';
-import { isBeyond, pointToRestore } from '../../points/restore-point.ts';
-import type { Source } from '../../points/source.ts';
 import type { PassedOver, Store } from '../../store/store.ts';
 
 const BY_HAND = 'See `lifeboat status`, and choose a point yourself with `lifeboat restore` or `lifeboat plan`.';

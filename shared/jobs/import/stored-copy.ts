@@ -1,11 +1,12 @@
 // Whether a file is in the store already. An encrypted snapshot's manifest has no hash of its content to tell by.
 import { sha256 } from '../../core/bytes.ts';
 import { hasCode } from '../../core/errors.ts';
+import { pointOf } from '../../history/choose-point.ts';
+import { storeSource } from '../../history/store-source.ts';
 import type { Unpacked } from '../../import/unpack.ts';
 import type { Unwrapped } from '../../import/unwrap.ts';
 import type { Listed } from '../../model/manifest.ts';
-import { pointOf, withPointFile } from '../../points/point.ts';
-import { storeSource } from '../../points/store-source.ts';
+import { withPointFile } from '../../points/point.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
 import { digestsAt, readExtent } from '../../snapshot/extent.ts';
 import type { Store } from '../../store/store.ts';

@@ -1,10 +1,10 @@
 // Which keys the retained backups need, and how much of them the drill can check.
 import { isoTime } from '../../core/units.ts';
+import type { Source } from '../../history/source.ts';
 import type { JournalEntry } from '../../model/journal-entries.ts';
 import type { Listed } from '../../model/manifest.ts';
 import { recipientSetOf } from '../../model/recipients.ts';
 import type { Run } from '../../model/run.ts';
-import type { Source } from '../../points/source.ts';
 
 /** What one set of recipients protects. The identity of any one of them opens all of it. */
 export interface KeyNeed {

@@ -2,8 +2,8 @@
 import pMap from 'p-map';
 import { LifeboatError, toLifeboatError } from '../../core/errors.ts';
 import { compare } from '../../core/order.ts';
+import { storeSource } from '../../history/store-source.ts';
 import { freshness } from '../../model/freshness.ts';
-import { storeSource } from '../../points/store-source.ts';
 import { allClusters } from '../../store/all-clusters.ts';
 import type { Store } from '../../store/store.ts';
 import { type Expected, type Status, status } from './status.ts';

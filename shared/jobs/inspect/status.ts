@@ -2,12 +2,12 @@ import { unwatched } from '../../core/async.ts';
 import { hasCode, type Problem } from '../../core/errors.ts';
 import { DAY, isoTime, SECOND } from '../../core/units.ts';
 import { History } from '../../history/history.ts';
+import { lagOf, MAX_JOURNAL_LAG } from '../../history/journal-health.ts';
+import type { Source } from '../../history/source.ts';
+import { currentTimeline } from '../../history/timelines.ts';
 import { freshness } from '../../model/freshness.ts';
-import { lagOf, MAX_JOURNAL_LAG } from '../../model/journal-health.ts';
 import type { Listed } from '../../model/manifest.ts';
 import { resetPending, unexplainedHold } from '../../model/reset.ts';
-import { currentTimeline } from '../../model/timelines.ts';
-import type { Source } from '../../points/source.ts';
 import { encryptionStatus } from './encryption-status.ts';
 
 const RECENT_RUNS = 200;

@@ -1,7 +1,7 @@
 // A question about "now" is answered from the store, which ends at the last backup or journal run.
 import { isoTime } from '../../core/units.ts';
 import type { History } from '../../history/history.ts';
-import { NOW } from '../../model/locate.ts';
+import { NOW } from '../../history/locate.ts';
 import type { ViewRequest } from '../../points/view.ts';
 
 export const MAY_BE_TOO_NEW = 'What changed since the last backup or journal run is not stored: run `lifeboat backup`.';

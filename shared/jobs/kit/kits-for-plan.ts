@@ -1,12 +1,12 @@
 // Names the kits that fit a plan's point, and says what they lack. It reads only their plain documents.
 import { KitFolder } from '../../archive/kit-folder.ts';
 import { LifeboatError } from '../../core/errors.ts';
+import type { Point } from '../../history/choose-point.ts';
 import { loadDecoder } from '../../kubernetes/decoder.ts';
 import { fieldOf } from '../../kubernetes/object.ts';
 import { holdsKubernetes, PrefixSearch } from '../../kubernetes/prefix.ts';
 import { fittingKits, type KitFit } from '../../model/kit-choice.ts';
 import type { Kit } from '../../model/kit-document.ts';
-import type { Point } from '../../points/point.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { type Keyspace, keyName, readKeyspace, readKeyValue } from '../../snapshot/keyspace.ts';
 import type { Store } from '../../store/store.ts';

@@ -1,12 +1,13 @@
 import { collect } from '../../core/async.ts';
 import { corrupt, hasCode, LifeboatError } from '../../core/errors.ts';
+import type { Point } from '../../history/choose-point.ts';
+import { hasKeys } from '../../history/required-keys.ts';
+import type { Source } from '../../history/source.ts';
+import { storeSource } from '../../history/store-source.ts';
 import type { JournalEntry } from '../../model/journal-entries.ts';
 import type { Listed } from '../../model/manifest.ts';
 import { usableFor } from '../../model/uses.ts';
-import { type Point, withPointFile } from '../../points/point.ts';
-import { hasKeys } from '../../points/required-keys.ts';
-import type { Source } from '../../points/source.ts';
-import { storeSource } from '../../points/store-source.ts';
+import { withPointFile } from '../../points/point.ts';
 import { hashes } from '../../snapshot/check.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
 import type { Store } from '../../store/store.ts';

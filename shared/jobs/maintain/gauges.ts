@@ -1,9 +1,9 @@
 import { collect } from '../../core/async.ts';
 import type { MetricName } from '../../core/metrics.ts';
 import { DAY, SECOND } from '../../core/units.ts';
+import { lagOf } from '../../history/journal-health.ts';
 import { openResets } from '../../history/resets.ts';
 import { clockTimeOf, isAhead } from '../../model/clocks.ts';
-import { lagOf } from '../../model/journal-health.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';

@@ -1,7 +1,7 @@
 // A new deployment has no backup and no journal to measure. Its ages count from the deploy, so that the alarms give each
 // job its usual time, and no more.
 import { SECOND } from '../../core/units.ts';
-import { MAX_JOURNAL_LAG } from '../../model/journal-health.ts';
+import { MAX_JOURNAL_LAG } from '../../history/journal-health.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
 import type { Gauges } from './gauges.ts';

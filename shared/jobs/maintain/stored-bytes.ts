@@ -3,8 +3,8 @@
 import { inParallel } from '../../core/async.ts';
 import { sha256OfStream } from '../../core/bytes.ts';
 import { corrupt } from '../../core/errors.ts';
+import type { Source } from '../../history/source.ts';
 import type { Manifest } from '../../model/manifest.ts';
-import type { Source } from '../../points/source.ts';
 import { fetchSegment, type StoredSegment } from '../../store/segments.ts';
 
 export async function checkStoredSnapshot(source: Source, manifest: Manifest): Promise<void> {

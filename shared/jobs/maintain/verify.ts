@@ -1,13 +1,14 @@
 import { corrupt, hasCode, LifeboatError, messageOf } from '../../core/errors.ts';
 import { bootHash } from '../../datadir/boot.ts';
 import { findTool } from '../../datadir/stock-tool.ts';
+import { pointOf } from '../../history/choose-point.ts';
+import { hasKeys, requireKeys } from '../../history/required-keys.ts';
+import { choose, type Source } from '../../history/source.ts';
+import { storeSource } from '../../history/store-source.ts';
 import { idPrefix } from '../../model/ids.ts';
 import type { Listed } from '../../model/manifest.ts';
 import { mayUse } from '../../model/uses.ts';
-import { pointOf, withPointFile } from '../../points/point.ts';
-import { hasKeys, requireKeys } from '../../points/required-keys.ts';
-import { choose, type Source } from '../../points/source.ts';
-import { storeSource } from '../../points/store-source.ts';
+import { withPointFile } from '../../points/point.ts';
 import { checkStructure, hashes } from '../../snapshot/check.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
 import { readExtent } from '../../snapshot/extent.ts';

@@ -4,9 +4,9 @@
 // compaction can leave far behind. An `Identity` and a stored plan hold the tool's count.
 import { usage } from '../../core/errors.ts';
 import { maxOf } from '../../core/order.ts';
+import type { Source } from '../../history/source.ts';
 import { holdsKubernetes } from '../../kubernetes/prefix.ts';
 import { safeRevision } from '../../kubernetes/values.ts';
-import type { Source } from '../../points/source.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { readExtent } from '../../snapshot/extent.ts';
 import type { SavedPlan } from './plan-file.ts';

@@ -7,7 +7,8 @@ import { LifeboatError } from '../../core/errors.ts';
 import { publishFile, statIfExists } from '../../core/files.ts';
 import { bundledSnapshot } from '../../datadir/member-script.ts';
 import { BUNDLED_EXECUTABLE } from '../../datadir/script-body.ts';
-import { isEncrypted, type Point } from '../../points/point.ts';
+import type { Point } from '../../history/choose-point.ts';
+import { isEncrypted } from '../../points/point.ts';
 import { PLAN_FILE, type SavedPlan, writePlan } from './plan-file.ts';
 
 export const NO_EXECUTABLE =

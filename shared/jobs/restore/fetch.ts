@@ -1,7 +1,8 @@
 import { publishFile } from '../../core/files.ts';
-import { type PointRequest, writePoint } from '../../points/point.ts';
-import { pointToRestore } from '../../points/restore-point.ts';
-import type { Source } from '../../points/source.ts';
+import type { PointRequest } from '../../history/choose-point.ts';
+import { pointToRestore } from '../../history/restore-point.ts';
+import type { Source } from '../../history/source.ts';
+import { writePoint } from '../../points/point.ts';
 
 /** Writes a verified plain snapshot to `path`, whole or not at all. */
 export const fetchSnapshot = (source: Source, request: PointRequest, path: string, force: boolean) =>

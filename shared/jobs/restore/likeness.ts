@@ -2,10 +2,11 @@
 import { hasCode } from '../../core/errors.ts';
 import { maxOf } from '../../core/order.ts';
 import { plural } from '../../core/text.ts';
+import { type Point, pointOf } from '../../history/choose-point.ts';
 import { History } from '../../history/history.ts';
+import type { Source } from '../../history/source.ts';
 import type { Listed } from '../../model/manifest.ts';
-import { type Point, pointOf, withPointFile } from '../../points/point.ts';
-import type { Source } from '../../points/source.ts';
+import { withPointFile } from '../../points/point.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
 import { keyName } from '../../snapshot/keyspace.ts';
 import { decodeKeyValue, isTombstone } from '../../snapshot/records.ts';

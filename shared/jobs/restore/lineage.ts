@@ -4,10 +4,10 @@ import { hasCode, LifeboatError } from '../../core/errors.ts';
 import { plural } from '../../core/text.ts';
 import type { EtcdSettings } from '../../etcd/etcd-access.ts';
 import { withSurvey } from '../../etcd/survey.ts';
+import type { Point } from '../../history/choose-point.ts';
+import type { Source } from '../../history/source.ts';
 import type { Listed } from '../../model/manifest.ts';
 import { mayUse } from '../../model/uses.ts';
-import type { Point } from '../../points/point.ts';
-import type { Source } from '../../points/source.ts';
 import { type Likeness, likenessTo, type Mismatch } from './likeness.ts';
 import { LiveKeys } from './live-keys.ts';
 

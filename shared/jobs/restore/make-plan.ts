@@ -3,11 +3,12 @@
 import { isoTime } from '../../core/units.ts';
 import { newClusterToken } from '../../datadir/cluster-ids.ts';
 import type { Peer } from '../../datadir/members.ts';
+import type { Point, PointRequest } from '../../history/choose-point.ts';
+import { pointToRestore } from '../../history/restore-point.ts';
+import type { Source } from '../../history/source.ts';
 import { encryptionKeys } from '../../kubernetes/values.ts';
 import { FORMAT_VERSION } from '../../model/document.ts';
-import { type Point, type PointRequest, withPointFile } from '../../points/point.ts';
-import { pointToRestore } from '../../points/restore-point.ts';
-import type { Source } from '../../points/source.ts';
+import { withPointFile } from '../../points/point.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
 import { adviceFor } from './advice.ts';

@@ -5,7 +5,7 @@ import { splitList } from '../../core/text.ts';
 import { toVoter } from '../../datadir/cluster-ids.ts';
 import { hasRunAs } from '../../datadir/existing-member.ts';
 import { chooseMember, listOf, type Peer, parseInitialCluster } from '../../datadir/members.ts';
-import type { PointRequest } from '../../points/point.ts';
+import type { PointRequest } from '../../history/choose-point.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { addedBy, startRevision } from './bump.ts';
 import { type InstallOptions, install, openPlaces } from './install.ts';

@@ -7,9 +7,9 @@ import {
   type Identity,
   parseInitialCluster,
 } from '../../datadir/members.ts';
-import type { PointRequest } from '../../points/point.ts';
-import { pointToRestore } from '../../points/restore-point.ts';
-import type { Source } from '../../points/source.ts';
+import type { PointRequest } from '../../history/choose-point.ts';
+import { pointToRestore } from '../../history/restore-point.ts';
+import type { Source } from '../../history/source.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { adviceFor } from './advice.ts';
 import { type BumpOptions, checkBumpOptions, chooseBump, startRevision } from './bump.ts';

@@ -7,17 +7,10 @@ import { corrupt, errno, hasCode, LifeboatError } from '../../core/errors.ts';
 import { fileSource, withFile } from '../../core/files.ts';
 import { metered } from '../../core/reporter.ts';
 import { streamTo } from '../../core/stream-to.ts';
-import {
-  choosePoint,
-  describePoint,
-  type Point,
-  sizeOf,
-  writePoint,
-  writePointDatabase,
-  writePointWhile,
-} from '../../points/point.ts';
-import type { Source } from '../../points/source.ts';
-import { linkedObject } from '../../points/url-source.ts';
+import { choosePoint, type Point } from '../../history/choose-point.ts';
+import type { Source } from '../../history/source.ts';
+import { linkedObject } from '../../history/url-source.ts';
+import { describePoint, sizeOf, writePoint, writePointDatabase, writePointWhile } from '../../points/point.ts';
 import { SnapshotHash } from '../../snapshot/trailer.ts';
 import type { SavedPlan } from './plan-file.ts';
 

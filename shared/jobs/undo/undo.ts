@@ -2,9 +2,9 @@
 // write it, watch it, store the result and resume.
 import { LifeboatError, toLifeboatError } from '../../core/errors.ts';
 import { withSurvey } from '../../etcd/survey.ts';
+import { NOW } from '../../history/locate.ts';
 import type { Editor } from '../../kubernetes/object.ts';
 import type { State } from '../../model/key-range.ts';
-import { NOW } from '../../model/locate.ts';
 import type { Viewer, ViewRequest } from '../../points/view.ts';
 import type { Store } from '../../store/store.ts';
 import type { BackupOptions } from '../backup/backup.ts';

@@ -6,13 +6,14 @@ import { fileSource, requireSpace, withFile, writeAt } from '../../core/files.ts
 import { release } from '../../core/memory.ts';
 import { folderOf, withNamelessFile } from '../../core/nameless-file.ts';
 import { MiB } from '../../core/units.ts';
+import { type Point, pointOf } from '../../history/choose-point.ts';
+import { requireKeys } from '../../history/required-keys.ts';
+import type { Source } from '../../history/source.ts';
 import { Bolt } from '../../snapshot/bolt.ts';
 import { KeyIndex } from '../../snapshot/key-index.ts';
 import { readKeyspace } from '../../snapshot/keyspace.ts';
 import { download } from '../download.ts';
-import { isEncrypted, type Point, pointOf, replayOnto, sizeOf } from '../point.ts';
-import { requireKeys } from '../required-keys.ts';
-import type { Source } from '../source.ts';
+import { isEncrypted, replayOnto, sizeOf } from '../point.ts';
 import type { CacheFolder, CacheKey } from './cache-folder.ts';
 
 const CHECKSUM_SIZE = 32;

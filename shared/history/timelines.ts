@@ -2,8 +2,8 @@
 
 import { LifeboatError } from '../core/errors.ts';
 import { compare } from '../core/order.ts';
-import type { Listed } from './manifest.ts';
-import { mayUse, usableFor } from './uses.ts';
+import type { Listed } from '../model/manifest.ts';
+import { mayUse, usableFor } from '../model/uses.ts';
 import type { Window } from './windows.ts';
 
 /** The timeline that the cluster is on, as far as the store knows: that of our own newest good snapshot. */

@@ -3,21 +3,21 @@ import { collect, inParallel } from '../core/async.ts';
 import { hasCode, LifeboatError } from '../core/errors.ts';
 import { maxOf } from '../core/order.ts';
 import { MINUTE } from '../core/units.ts';
-import { openResets, resetsBehind } from '../history/resets.ts';
-import { newestUsable } from '../history/resolve.ts';
 import { idPrefix } from '../model/ids.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
-import { type Located, locate, NOW } from '../model/locate.ts';
 import type { Listed } from '../model/manifest.ts';
 import { type Entry, takenAt, toListed } from '../model/marks.ts';
 import { resetPending, unexplainedHold } from '../model/reset.ts';
 import { indexesAround, ROLL_UP_SPAN } from '../model/roll-ups.ts';
 import { mayUse, usableFor } from '../model/uses.ts';
-import { segmentsOf } from '../model/windows.ts';
 import { readCheckpoint, readIndex } from '../store/checkpoints.ts';
 import type { StoredSegment } from '../store/segments.ts';
 import type { Store } from '../store/store.ts';
+import { type Located, locate, NOW } from './locate.ts';
+import { openResets, resetsBehind } from './resets.ts';
+import { newestUsable } from './resolve.ts';
 import type { PointQuery, Replay } from './source.ts';
+import { segmentsOf } from './windows.ts';
 
 /** A segment that continues a snapshot can be dated a little before it, since a run is dated by its start. */
 const JOURNAL_OVERLAP = MINUTE;

@@ -1,7 +1,7 @@
 // What is wrong with a journal that has not said so itself.
 import { MINUTE, SECOND } from '../core/units.ts';
-import { isAhead } from './clocks.ts';
-import type { JournalEntry } from './journal-entries.ts';
+import { isAhead } from '../model/clocks.ts';
+import type { JournalEntry } from '../model/journal-entries.ts';
 import { segmentsOf, type Window } from './windows.ts';
 
 /** A journal that has stored nothing for this long has stopped. The `JournalLag` alarm uses the same limit. */

@@ -1,16 +1,16 @@
 import type { Codec } from '../archive/codec.ts';
 import type { RemoteObject } from '../archive/remote-object.ts';
 import type { Context } from '../core/context.ts';
-import type { OpenReset } from '../history/resets.ts';
-import type { Resolved } from '../history/resolve.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
 import type { Kit } from '../model/kit-document.ts';
-import type { Located, Target } from '../model/locate.ts';
 import type { Listed, Manifest } from '../model/manifest.ts';
 import type { RecipientSets } from '../model/recipients.ts';
 import type { ResetRule } from '../model/reset.ts';
 import type { Run } from '../model/run.ts';
 import type { StoredSegment } from '../store/segments.ts';
+import type { Located, Target } from './locate.ts';
+import type { OpenReset } from './resets.ts';
+import type { Resolved } from './resolve.ts';
 
 export interface PointQuery extends Target {
   id?: string;

@@ -6,16 +6,16 @@ import { collect } from '../core/async.ts';
 import type { Context } from '../core/context.ts';
 import { hasCode, LifeboatError } from '../core/errors.ts';
 import { isoTime } from '../core/units.ts';
-import { openResetSchema } from '../history/resets.ts';
 import { storedDigest } from '../model/digests.ts';
 import { count, decimal, parseDocument, time } from '../model/document.ts';
 import { checkId } from '../model/ids.ts';
 import { type JournalEntry, parseJournalName } from '../model/journal-entries.ts';
-import { NOW } from '../model/locate.ts';
 import { listedSchema } from '../model/manifest.ts';
 import { recipientsSchema } from '../model/recipients.ts';
 import { runSchema } from '../model/run.ts';
 import { Endpoint, httpGet } from '../remote/endpoint.ts';
+import { NOW } from './locate.ts';
+import { openResetSchema } from './resets.ts';
 import type { PointQuery, Source } from './source.ts';
 
 /** An object behind a presigned link. `sign(true)` is asked for a new link when S3 refuses the old one. */

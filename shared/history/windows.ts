@@ -1,8 +1,8 @@
 // What the snapshots and the journal can restore between them, judged by the names of the journal's objects.
 // Names do not prove that two objects are connected, so a replay also checks their digests.
 import { compare } from '../core/order.ts';
-import type { JournalEntry } from './journal-entries.ts';
-import type { Listed } from './manifest.ts';
+import type { JournalEntry } from '../model/journal-entries.ts';
+import type { Listed } from '../model/manifest.ts';
 
 /** A stretch in which every revision can be restored. For a snapshot with no journal after it, that is one revision. */
 export interface Window {

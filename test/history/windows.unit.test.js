@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { chainFrom, segmentsOf, windowsOf } from '../../shared/model/windows.ts';
+import { chainFrom, segmentsOf, windowsOf } from '../../shared/history/windows.ts';
 import {
   at,
   checkpoint,

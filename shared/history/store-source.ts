@@ -1,16 +1,16 @@
 import { KitFolder } from '../archive/kit-folder.ts';
 import { collect } from '../core/async.ts';
 import { hasCode } from '../core/errors.ts';
-import { openResets } from '../history/resets.ts';
-import { resolve } from '../history/resolve.ts';
 import type { Kit } from '../model/kit-document.ts';
 import { toListed } from '../model/marks.ts';
 import type { Run } from '../model/run.ts';
-import { chainFrom, segmentsOf } from '../model/windows.ts';
 import { readIndex } from '../store/checkpoints.ts';
 import type { Store } from '../store/store.ts';
 import { locateInStore, openChain } from './locate-in-store.ts';
+import { openResets } from './resets.ts';
+import { resolve } from './resolve.ts';
 import type { Source } from './source.ts';
+import { chainFrom, segmentsOf } from './windows.ts';
 
 async function kitsIfAllowed({ archive, report }: Store): Promise<Kit[]> {
   try {

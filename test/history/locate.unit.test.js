@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { locate, NOW, parseTime } from '../../shared/model/locate.ts';
+import { locate, NOW, parseTime } from '../../shared/history/locate.ts';
 import {
   at,
   checkpoint,

@@ -1,9 +1,9 @@
 // The point that `restore`, `plan` and `fetch` take. With none given, that is the newest stored state.
 import { LifeboatError } from '../core/errors.ts';
-import { NOW } from '../model/locate.ts';
 import type { Listed } from '../model/manifest.ts';
 import { mayUse } from '../model/uses.ts';
-import { choosePoint, journalHoldsMore, type Point, type PointRequest } from './point.ts';
+import { choosePoint, journalHoldsMore, type Point, type PointRequest } from './choose-point.ts';
+import { NOW } from './locate.ts';
 import type { Source } from './source.ts';
 
 /** Whether a snapshot shows the cluster at a later state than the point. */

@@ -4,10 +4,10 @@ import * as z from 'zod';
 import { LifeboatError, usage } from '../core/errors.ts';
 import { compare } from '../core/order.ts';
 import { isoTime, parseDuration } from '../core/units.ts';
-import type { JournalEntry } from './journal-entries.ts';
-import type { Listed } from './manifest.ts';
+import type { JournalEntry } from '../model/journal-entries.ts';
+import type { Listed } from '../model/manifest.ts';
+import { usableFor } from '../model/uses.ts';
 import { timelineOf } from './timelines.ts';
-import { usableFor } from './uses.ts';
 import { chainFrom, segmentsOf, type Window, windowsOf } from './windows.ts';
 
 /** Later than anything that is stored, whatever this machine's clock says. */

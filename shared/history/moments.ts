@@ -1,6 +1,6 @@
 import { compare, countWhile } from '../core/order.ts';
-import type { JournalEntry } from './journal-entries.ts';
-import type { Listed } from './manifest.ts';
+import type { JournalEntry } from '../model/journal-entries.ts';
+import type { Listed } from '../model/manifest.ts';
 
 interface Moment {
   revision: bigint;
