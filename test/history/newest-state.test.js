@@ -94,7 +94,7 @@ test('the originals stand in for a damaged roll-up', async () => {
   await client.put('k').value('6').then(journal);
   const originals = await journalKeys(world, '.seg.zst');
   const contents = await Promise.all(originals.map(world.read));
-  await cli.with(clockOffBy(20 * MINUTE)).ok('rollup');
+  await cli.ok('rollup', '--wait', '0');
   await Promise.all(originals.map((key, index) => world.write(key, contents[index])));
   const [rollUp] = (await world.keys('default/journal/')).filter(
     (key) => /-r\w+_.*\.seg\./.test(key) && !originals.includes(key),

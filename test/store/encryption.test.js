@@ -143,7 +143,7 @@ describe('an encrypted store', () => {
     const forOther = await cli.json(...plan, '--bundle', scratch('other'), ...stranger.to);
     expect(forOther).toMatchObject({ identity: 'KEY', recipients: [stranger.recipient] });
 
-    await cli.ok(...plan, '--script', scripts);
+    await cli.ok(...plan, 'latest', '--script', scripts);
     const PATH = `${dirname(program('age'))}:${cli.env.PATH}`;
     const script = (LIFEBOAT_IDENTITY) =>
       run('sh', [join(scripts, `${name}.sh`)], { env: { PATH, LIFEBOAT_IDENTITY, DATA_DIR: scratch('data') } });

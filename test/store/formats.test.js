@@ -28,7 +28,7 @@ test('a store in format 2 lists, verifies and restores exactly, across its chang
   const { cli, listed, encryption, state } = await load('test/fixtures/format-2');
   const identity = ['--identity', resolve('test/fixtures/format-2/identities.txt')];
   expect(await cli.json('list')).toEqual(listed);
-  expect((await cli.json('status', '--max-age', '100y')).encryption).toMatchObject(encryption);
+  expect((await cli.json('status', '--max-age', '100y', '--no-journal')).encryption).toMatchObject(encryption);
   await cli.ok('verify', listed[0].id, ...identity);
   const { cluster } = await restoreInto(cli, [listed.at(-1).id, '--time', 'now', ...identity]);
   expect(await stateOf(cluster.client())).toEqual(state);

@@ -145,13 +145,15 @@ test.each([
   const file = scratch();
   await reader.ok('fetch', '--time', 'now', '-o', file);
   const client = (await cluster.restore(file)).client();
-  // The copy becomes the store of this cluster, whose id comes from its ports.
+  // The copy becomes the store of this cluster, whose ids come from its ports.
   const status = await client.maintenance.status();
   const before = filesIn(folder);
   for (const path of before.filter((name) => name.endsWith('.json')).map((name) => join(folder, name)))
     writeFileSync(
       path,
-      String(readFileSync(path)).replace(newest.clusterId, BigInt(status.header.cluster_id).toString(16)),
+      String(readFileSync(path))
+        .replace(newest.clusterId, BigInt(status.header.cluster_id).toString(16))
+        .replaceAll(newest.memberId, BigInt(status.header.member_id).toString(16)),
     );
   if (isCompacted) await compactAt(client, status);
 

@@ -26,7 +26,7 @@ import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
 import { checkBumpOptions, chooseBump } from '../restore/bump.ts';
 import { type RestoreOptions, restore } from '../restore/restore.ts';
-import { requireAllVoters, requireFresh } from './guards.ts';
+import { requireAllVoters, requireFresh } from './fit-to-heal.ts';
 import { expectsNewMember, livePeers } from './live-peers.ts';
 import { MemberDisk } from './member-disk.ts';
 import { newestState, newestStateIfAny } from './newest-state.ts';

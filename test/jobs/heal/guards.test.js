@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { waitFor } from '../../../local/processes.ts';
-import { requireFresh } from '../../../shared/jobs/heal/guards.ts';
+import { requireFresh } from '../../../shared/jobs/heal/fit-to-heal.ts';
 import { startAgent } from '../../support/agent.js';
 import { clockOffBy } from '../../support/clock.js';
 import { commandLine, etcd, scratch } from '../../support/world.js';

@@ -14,10 +14,13 @@ test('status and history tell of a lost segment, and status of a journal that ha
   expect((await world.cli.json('status')).journal).toMatchObject({ stopped: false, holes: [] });
 
   const later = world.cli.with(clockOffBy(HOUR));
-  const { journal: stopped } = await later.json('status', '--no-table');
+  const { journal: stopped } = JSON.parse((await later.run('status', '--no-table', '-w', 'json')).stdout);
   expect(stopped.stopped).toBe(true);
   expect(stopped.lagSeconds).toBeGreaterThanOrEqual(3600);
-  expect((await later.ok('status', '--no-table')).stdout).toContain('STOPPED');
+  expect(await later.run('status', '--no-table')).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('STOPPED'),
+  });
 
   await world.remove((await world.keys('default/journal/')).find((key) => key.endsWith('_3-3.seg.zst')));
   const missing = 'has lost revision 3 ';
