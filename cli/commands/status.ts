@@ -101,7 +101,7 @@ function requireHealthy(state: Status): void {
     throw new LifeboatError(
       'stale',
       `The journal of ${cluster} has stopped, so changes after ${state.end?.asOf} are not stored.`,
-      'Start it again; the failed runs above say why it stopped. If you have turned it off, give --no-journal.',
+      'Start it again. If you have turned it off, give --no-journal.',
     );
 }
 

@@ -68,7 +68,7 @@ export async function choosePoint(source: Source, request: PointRequest): Promis
   else if (!query.id && !timeline) await warnOfOtherHistory(source, point);
   if (time !== undefined && point.segments.length && point.base.flags?.includes('held')) {
     source.report.warn(
-      `A reset or a large delete followed ${point.base.id}. The journal may hold that loss too: check with \`lifeboat diff\`.`,
+      `A reset or a large delete followed ${point.base.id}. The journal may hold that loss too: check with \`lifeboat diff ${point.base.id} revision:${point.revision} --timeline ${point.base.timeline}\`.`,
     );
   }
   if (time !== undefined && point.asOf) {

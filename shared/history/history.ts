@@ -1,6 +1,7 @@
 // What a store holds of a cluster's past, as of one listing. Every question about that is answered here.
 import { collect, inParallel, unwatched } from '../core/async.ts';
 import { hasCode } from '../core/errors.ts';
+import { minOf } from '../core/order.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
 import type { Listed } from '../model/manifest.ts';
 import { mayUse, usableFor } from '../model/uses.ts';
@@ -85,7 +86,7 @@ export class History {
     const { source, journal } = this;
     const start = { revision: BigInt(base.revision), digest: base.revisionDigest };
     const { revision: end } = endFrom(base, journal);
-    const target = upTo !== undefined && upTo < end ? upTo : end;
+    const target = minOf(upTo ?? end, end);
     if (target <= start.revision) return;
     const segments = await source.segmentsUpTo(target, base, journal);
     await requireKeys(source, [], segments);

@@ -52,7 +52,7 @@ async function refuseAfterReset(store: Store, snapshots: Listed[], base: Listed,
   const hint =
     before === after.timeline
       ? `Name ${reset.before}, or give a --time from before the loss. For the state after it, add --timeline ${before}.`
-      : `Name ${reset.before}, or give --timeline ${before} with a --time from before the loss. --timeline ${after.timeline} is the state after it.`;
+      : `For the last state before it, give --timeline ${before} --time now, or name ${reset.before}. --timeline ${after.timeline} is the state after it.`;
   throw new LifeboatError(code, message, hint, { details });
 }
 

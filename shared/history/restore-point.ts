@@ -25,14 +25,24 @@ async function refuseOlderThanSalvage(source: Source, point: Point): Promise<voi
   }
 }
 
+async function isNewest(source: Source, base: Listed): Promise<boolean> {
+  for await (const snapshot of source.list()) {
+    if (snapshot.id === base.id || mayUse(snapshot, 'history')) return snapshot.id === base.id;
+  }
+  return true;
+}
+
 /** `notes` are for the user. */
 export async function pointToRestore(source: Source, asked: PointRequest): Promise<{ point: Point; notes: string[] }> {
   const namesNothing = asked.id === undefined && asked.revision === undefined && asked.time === undefined;
   const request = namesNothing ? { ...asked, time: NOW } : asked;
   const point = await choosePoint(source, request);
   const { id = 'latest', time, timeline } = request;
-  if (time !== NOW || id !== 'latest' || timeline)
-    return { point, notes: await journalHoldsMore(source, request, point) };
-  await refuseOlderThanSalvage(source, point);
-  return { point: { ...point, refusesLoss: true }, notes: [] };
+  if (time === undefined || timeline) return { point, notes: await journalHoldsMore(source, request, point) };
+  const meansNewest = time === NOW && id === 'latest';
+  if (meansNewest) await refuseOlderThanSalvage(source, point);
+  // A later backup has judged the journal after any other snapshot, and has held that snapshot if many keys went.
+  const isUnjudged =
+    meansNewest || (time === NOW && point.base.flags?.includes('held')) || (await isNewest(source, point.base));
+  return { point: { ...point, refusesLoss: isUnjudged }, notes: [] };
 }

@@ -1,5 +1,5 @@
 // Which parts of the cluster's past the store holds, judged by its listing alone.
-import { compare, maxOf } from '../core/order.ts';
+import { compare, maxOf, minOf } from '../core/order.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
 import type { Listed } from '../model/manifest.ts';
 import { usableFor } from '../model/uses.ts';
@@ -17,8 +17,6 @@ export interface Stretch {
 
 /** Higher than any revision, which etcd keeps in a signed 64-bit number. */
 export const END_OF_HISTORY = 2n ** 63n;
-
-export const lower = (a: bigint, b: bigint) => (a < b ? a : b);
 
 export function snapshotStretch(base: Listed): Stretch {
   // An older manifest does not say how far back its snapshot reaches.
@@ -38,14 +36,14 @@ export function stretchesOf(snapshots: Listed[], journal: JournalEntry[], timeli
     const next = bases.find((other) => other.revisionDigest && BigInt(other.revision) > first);
     const limit = next ? BigInt(next.revision) : END_OF_HISTORY;
     const end = chainFrom(base, segments, limit).at(-1);
-    if (end) stretches.push({ kind: 'journal', base, first, last: lower(end.to, limit), lastTime: end.time });
+    if (end) stretches.push({ kind: 'journal', base, first, last: minOf(end.to, limit), lastTime: end.time });
   }
   return stretches;
 }
 
 /** The stretch that tells most about the time just before a revision. The journal wins a tie: it is less to download. */
 export function stretchBefore(stretches: Stretch[], revision: bigint): Stretch | undefined {
-  const reach = ({ last }: Stretch) => lower(last, revision);
+  const reach = ({ last }: Stretch) => minOf(last, revision);
   const cost = ({ kind }: Stretch) => (kind === 'journal' ? 0 : 1);
   const earlier = stretches.filter(({ first }) => first < revision);
   earlier.sort((a, b) => compare(reach(b), reach(a)) || cost(a) - cost(b) || compare(a.first, b.first));

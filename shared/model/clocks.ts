@@ -21,10 +21,10 @@ export function withoutJumps(times: number[], period: number): number {
   const pauses = times.slice(1).map((time, index) => time - (times[index] ?? time));
   let time = times.at(-1) ?? 0;
   let counted = 0;
-  for (let index = pauses.length - 1; index > 0 && counted < period; index--) {
+  for (let index = pauses.length - 1; index >= 0 && counted < period; index--) {
     const pause = pauses[index] ?? 0;
-    // The shorter of the two before it, since a clock can jump twice in a row.
-    const usual = Math.min(...pauses.slice(Math.max(0, index - 2), index));
+    // The shorter of the two before it, since a clock can jump twice in a row. The first has only the next to go by.
+    const usual = index ? Math.min(...pauses.slice(Math.max(0, index - 2), index)) : (pauses[1] ?? 0);
     const jump = pause - usual >= LEAST_JUMP ? pause - usual : 0;
     time -= jump;
     counted += pause - jump;

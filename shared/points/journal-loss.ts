@@ -2,13 +2,27 @@
 import type { FileHandle } from 'node:fs/promises';
 import { LifeboatError } from '../core/errors.ts';
 import { fileSource } from '../core/files.ts';
+import { History } from '../history/history.ts';
 import type { Replay, Source } from '../history/source.ts';
+import type { Listed } from '../model/manifest.ts';
 import { DEFAULT_RESET_RULE, keysLost } from '../model/reset.ts';
 import { Bolt } from '../snapshot/bolt.ts';
 import { readKeyspace } from '../snapshot/keyspace.ts';
-import { isTombstone } from '../snapshot/records.ts';
+import { decodeKeyValue, isTombstone } from '../snapshot/records.ts';
 import type { NamedSegment } from '../snapshot/replay.ts';
 import { readSegments } from '../store/segments.ts';
+
+/** The last revision at which the cluster had the most keys, which is where a loss began. */
+async function peakOf(source: Source, base: Listed, upTo: bigint): Promise<bigint> {
+  const peak = { revision: BigInt(base.revision), gained: 0 };
+  let gained = 0;
+  for await (const { revision, records } of (await History.after(source, base)).revisionsAfter(base, upTo)) {
+    for (const { key, value } of records)
+      gained += isTombstone(key) ? -1 : Number(decodeKeyValue(value).version === 1n);
+    if (gained >= peak.gained) Object.assign(peak, { revision, gained });
+  }
+  return peak.revision;
+}
 
 /** Gives the point's segments to `replay`, which writes into `file`. With `refusesLoss`, it then judges as a backup would. */
 export async function watchingForLoss<T>(
@@ -33,10 +47,11 @@ export async function watchingForLoss<T>(
   const keys = [...(await readKeyspace(await Bolt.open(await fileSource(file, source.signal)))).values()];
   const loss = keysLost(base, { liveKeys: keys.length, unleasedKeys: keys.filter(({ lease }) => !lease).length }, rule);
   if (!loss) return result;
+  const peak = await peakOf(source, base, revision);
   throw new LifeboatError(
     'reset-pending',
-    `The newest state may not be the one that you want: many keys were deleted after snapshot ${base.id} (${loss.reason}).`,
-    `Name ${base.id}, or give a --time or a --revision from before the loss, which \`lifeboat history\` finds. For the state after it, give --revision ${revision}.`,
-    { details: { before: base.id } },
+    `That state may not be the one that you want: many keys were deleted after revision ${peak} (${loss.reason}).`,
+    `For the state before the loss, give ${base.id} --revision ${peak}. For the state after it, give ${base.id} --revision ${revision}.`,
+    { details: { before: base.id, revision: String(peak) } },
   );
 }

@@ -4,7 +4,7 @@ import type { Codec } from '../archive/codec.ts';
 import type { RemoteObject } from '../archive/remote-object.ts';
 import { decodePack, type Fetched } from '../archive/segment-pack.ts';
 import { PARALLEL_REQUESTS, unwatched } from '../core/async.ts';
-import { corrupt, hasCode } from '../core/errors.ts';
+import { corrupt, hasCode, LifeboatError } from '../core/errors.ts';
 import { MiB } from '../core/units.ts';
 import { hashInName, type JournalEntry, storedHashOf } from '../model/journal-entries.ts';
 import type { NamedSegment } from '../snapshot/replay.ts';
@@ -19,8 +19,14 @@ const BYTES_AHEAD = 8 * MiB;
 const UNPACKED_AHEAD = 2;
 
 /** Names the segment in any damage that was found in it. */
-function naming({ name }: JournalEntry, error: unknown): unknown {
-  return hasCode(error, 'corrupt') ? corrupt(`The journal segment ${name} is corrupt. ${error.message}`, error) : error;
+function naming({ name, from }: JournalEntry, error: unknown): unknown {
+  if (!hasCode(error, 'corrupt')) return error;
+  return new LifeboatError(
+    'corrupt',
+    `The journal segment ${name} is corrupt. ${error.message}`,
+    `For the last state before it, give --revision ${from - 1n}. If the cluster is running, run \`lifeboat backup\`, so that later changes do not depend on it.`,
+    { cause: error },
+  );
 }
 
 /** A segment as it is stored. An encrypted or rolled-up one is checked against its name, which takes no key. */

@@ -53,11 +53,14 @@ test('a large delete in the journal is refused as after a backup, but the end of
   const dataDir = ['--data-dir', scratch('data')];
   for (const command of [
     ['fetch', '-o', scratch()],
+    ['fetch', '-o', scratch(), base.id, '--time', 'now'],
+    ['fetch', '-o', scratch(), '--time', '0s ago'],
     ['plan'],
     ['restore', ...dataDir],
     ['restore', '--if-empty', ...dataDir],
   ])
     expect(await world.cli.error(...command), command.join(' ')).toMatchObject({ exit: 8, before: base.id });
+  expect((await world.cli.error('plan')).hint).toContain(`${base.id} --revision ${base.revision}.`);
   expect(await fetched(world.cli, '--revision', before + 1)).toBe(before + 1);
 });
 
@@ -86,6 +89,8 @@ test('history reads no further than it is asked, and checks what it reads', asyn
   expect(early.stderr).not.toContain('corrupt');
   expect(JSON.parse(early.stdout).map(({ revision }) => revision)).toEqual(['2', '3', '4']);
   expect((await cli.ok('history', 'k')).stderr).toMatch(/is corrupt.*from revision 5 to 5 may be missing/);
+  for (const command of [['verify'], ['fetch', '-o', scratch()]])
+    expect(await cli.error(...command)).toMatchObject({ exit: 5, hint: expect.stringContaining('--revision 4') });
 });
 
 test('the originals stand in for a damaged roll-up', async () => {

@@ -15,6 +15,7 @@ test.for([
   ['a steady schedule', hourly(0, 100), 99 * HOUR],
   ['a weekly schedule', [0, 7 * DAY, 14 * DAY], 14 * DAY],
   ['a jump', [...hourly(0, 3), 3 * DAY], 3 * HOUR],
+  ['a jump after the first backup', [0, ...hourly(3 * DAY, 2)], 2 * HOUR],
   ['two jumps', [...hourly(0, 3), 3 * DAY, 6 * DAY], 4 * HOUR],
   ['a jump, a day ago', [...hourly(0, 3), ...hourly(3 * DAY, 25)], 27 * HOUR],
   ['a jump, two days ago', [...hourly(0, 3), ...hourly(3 * DAY, 49)], 5 * DAY],

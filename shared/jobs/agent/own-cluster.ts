@@ -21,10 +21,25 @@ const SIGHTING_LIFETIME = 2.5 * MINUTE;
 export const notOwnBackups = ({ root }: Store, reason: string, hint: string) =>
   new LifeboatError('conflict', `The backups of ${root} are not of this agent's etcd: ${reason}.`, hint);
 
+/** More revisions than a cluster makes between two looks, and fewer than a bump skips. */
+const LEAP = 100_000_000n;
+
+interface Finding {
+  snapshotId: string;
+  timeline: string;
+  revision: bigint;
+  difference?: string;
+  /** etcd has compacted the events that would tell. Only a new backup settles that. */
+  isUnproved?: boolean;
+}
+
 export class OwnCluster {
   readonly #etcd: () => EtcdSettings;
   /** What the last answer from etcd showed of a snapshot. It stands while etcd is down. */
-  #known?: { snapshotId: string; timeline: string; difference?: string };
+  #known?: Finding;
+  /** The newest snapshot when this agent started, or last lost sight of its etcd, which may have been replaced meanwhile. */
+  #doubted?: string;
+  #isInSight = false;
 
   constructor(etcd: () => EtcdSettings) {
     this.#etcd = etcd;
@@ -42,6 +57,7 @@ export class OwnCluster {
     const seen = await ifAble(
       withSurvey(etcd, store.signal, (survey) => this.#compare(survey.member(survey.source), newest)),
     );
+    this.#isInSight = seen !== undefined;
     this.#known = seen ?? this.#known;
     const difference = this.#known?.timeline === newest.timeline ? this.#known.difference : undefined;
 
@@ -49,7 +65,7 @@ export class OwnCluster {
     const now = await store.now();
     const sighting = await store.runs.readNote(SIGHTING);
     const age = sighting?.timeline === newest.timeline ? Math.abs(now - Number(sighting.at)) : Infinity;
-    if (difference && age < SIGHTING_LIFETIME && sighting?.by !== by) {
+    if (difference && !this.#known?.isUnproved && age < SIGHTING_LIFETIME && sighting?.by !== by) {
       const hint = 'Another agent still sees their cluster at work. Give this one a --cluster name of its own.';
       throw notOwnBackups(store, difference, hint);
     }
@@ -59,14 +75,25 @@ export class OwnCluster {
     return difference;
   }
 
-  async #compare({ connection, clusterId, readRevision }: Member, newest: Manifest) {
-    const { id: snapshotId, timeline } = newest;
-    const difference = historyBreak(newest, { clusterId, revision: String(readRevision ?? newest.revision) }, null);
-    if (difference) return { snapshotId, timeline, difference };
+  async #compare({ connection, clusterId, readRevision }: Member, newest: Manifest): Promise<Finding> {
+    const revision = readRevision ?? BigInt(newest.revision);
+    const found = { snapshotId: newest.id, timeline: newest.timeline, revision };
+    const known = this.#isInSight && this.#known && revision < this.#known.revision + LEAP ? this.#known : undefined;
+    if (!known) this.#doubted = newest.id;
+    const difference = historyBreak(newest, { clusterId, revision: String(revision) }, null);
+    if (difference) return { ...found, difference };
+
     // Clusters that were set up alike have one id, so the events are compared too, once for each snapshot.
-    if (this.#known?.snapshotId === snapshotId) return this.#known;
+    if (known?.snapshotId === newest.id) return { ...known, revision };
     const joint = await join(connection, newest);
     if ('watch' in joint) joint.watch.close();
-    return { snapshotId, timeline, difference: 'reason' in joint && joint.reset ? joint.reason : undefined };
+    if (!('reason' in joint)) return found;
+    if (joint.reset) return { ...found, difference: joint.reason };
+    if (this.#doubted !== newest.id) return found;
+    return {
+      ...found,
+      isUnproved: true,
+      difference: 'that cannot be ruled out, since etcd has compacted their revision',
+    };
   }
 }

@@ -1,6 +1,8 @@
 // What must not be copied at all. Each is checked before the first write.
 import { LifeboatError } from '../../core/errors.ts';
 import { plural } from '../../core/text.ts';
+import { isoTime } from '../../core/units.ts';
+import { isAhead } from '../../model/clocks.ts';
 import type { JournalEntry } from '../../model/journal-entries.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import { byId, type Side } from './side.ts';
@@ -81,5 +83,16 @@ export function refusePlain(from: Side, to: Side, snapshots: Manifest[], journal
     'encryption-required',
     `The backups in ${to.store.archive.address} are encrypted, and this would add ${what} without encryption. Nothing was copied.`,
     'A copy never encrypts. To store them there as they are, give --no-encryption.',
+  );
+}
+
+/** A bucket lists nothing that is dated after it arrived, so such a copy would be lost there. */
+export async function refuseDatedAhead({ manifests, journal }: Side, { store }: Side): Promise<void> {
+  const newest = Math.max(...manifests.map(({ createdAt }) => Date.parse(createdAt)), journal.at(-1)?.time ?? 0);
+  if (store.folder || !isAhead(newest, await store.now())) return;
+  throw new LifeboatError(
+    'clock-wrong',
+    `Some backups are dated ${isoTime(newest)}, by a clock that was fast, and ${store.archive.address} would not list them. Nothing was copied.`,
+    'Copy them to a folder, or to the bucket once that time has passed.',
   );
 }

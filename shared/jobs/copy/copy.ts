@@ -7,7 +7,7 @@ import { reindex } from '../maintain/reindex.ts';
 import { checkJournal, copyJournal, deliveredUpTo, missedRollUp, planEntries } from './copy-journal.ts';
 import { copyKits } from './copy-kits.ts';
 import { CopyRecord } from './copy-record.ts';
-import { refuseOtherHistory, refusePlain } from './copy-refusals.ts';
+import { refuseDatedAhead, refuseOtherHistory, refusePlain } from './copy-refusals.ts';
 import { checkSnapshots, copySnapshot, MarkCopier, planSnapshots, warnOfLostManifests } from './copy-snapshots.ts';
 import { isSameFolder, readSide, type Side } from './side.ts';
 import { type Failure, Transfer } from './transfer.ts';
@@ -84,6 +84,7 @@ async function copyOnce(transfer: Transfer, options: CopyOptions) {
   await destination.createIfFolder();
   const to = await readSide(destination).catch(blameDestination(destination));
   refuseOtherHistory(from, to);
+  await refuseDatedAhead(from, to);
 
   const record = await CopyRecord.read(from, to);
   const snapshots = await planSnapshots(from, to, record);

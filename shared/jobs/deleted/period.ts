@@ -1,11 +1,12 @@
 // Which revisions a question about a period of time is about, and what the store holds of them.
 import { LifeboatError } from '../../core/errors.ts';
+import { minOf } from '../../core/order.ts';
 import { choosePoint } from '../../history/choose-point.ts';
 import { History } from '../../history/history.ts';
 import { NOW } from '../../history/locate.ts';
 import type { Moments } from '../../history/moments.ts';
 import type { PointQuery, Source } from '../../history/source.ts';
-import { END_OF_HISTORY, lower, type Stretch, snapshotStretch, stretchBefore } from '../../history/stretches.ts';
+import { END_OF_HISTORY, type Stretch, snapshotStretch, stretchBefore } from '../../history/stretches.ts';
 
 /** One timeline of the store, up to the point that was asked for. */
 export interface StoredHistory {
@@ -51,7 +52,7 @@ export function stretchesFrom({ stretches, end }: StoredHistory, start: bigint):
   // A snapshot that was compacted at the very end still shows how things stood then.
   let stretch = stretchBefore(stretches, upTo + 1n);
   while (stretch) {
-    chosen.unshift({ ...stretch, last: lower(stretch.last, upTo) });
+    chosen.unshift({ ...stretch, last: minOf(stretch.last, upTo) });
     upTo = stretch.first;
     stretch = upTo > start ? stretchBefore(stretches, upTo) : undefined;
   }

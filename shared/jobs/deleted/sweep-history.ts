@@ -1,12 +1,12 @@
 // Takes a ledger through a period, oldest first, and notes what could not be seen.
 import { hasCode, LifeboatError } from '../../core/errors.ts';
-import { maxOf } from '../../core/order.ts';
+import { maxOf, minOf } from '../../core/order.ts';
 import { shellWord } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
 import type { Connection } from '../../etcd/connection.ts';
 import { oldestRevision, whereClusterIs } from '../../etcd/live-history.ts';
 import { Moments } from '../../history/moments.ts';
-import { leadsTo, lower, type Stretch } from '../../history/stretches.ts';
+import { leadsTo, type Stretch } from '../../history/stretches.ts';
 import { ANY_PREFIX } from '../../kubernetes/prefix.ts';
 import { type Viewer, type ViewRequest, withView } from '../../points/view.ts';
 import type { Ledger } from './ledger.ts';
@@ -59,7 +59,7 @@ class Sweep {
 
   async read(past: Past, upTo: bigint): Promise<void> {
     const reached = this.#ledger.revision;
-    const from = maxOf(past.first, reached ?? lower(this.start, upTo));
+    const from = maxOf(past.first, reached ?? minOf(this.start, upTo));
     if (from !== reached) await this.#ledger.jumpTo(await past.stateAt(from));
     this.first ??= from;
     if (reached !== undefined && from > reached + 1n) {

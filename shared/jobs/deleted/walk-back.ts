@@ -1,9 +1,10 @@
 // Goes through the cluster's past from now backwards, and downloads a snapshot only when the search gets that far.
 import { hasCode } from '../../core/errors.ts';
+import { minOf } from '../../core/order.ts';
 import type { Connection } from '../../etcd/connection.ts';
 import { wasCompactedAway, whereClusterIs } from '../../etcd/live-history.ts';
 import { History } from '../../history/history.ts';
-import { END_OF_HISTORY, leadsTo, lower, type Stretch, stretchBefore } from '../../history/stretches.ts';
+import { END_OF_HISTORY, leadsTo, type Stretch, stretchBefore } from '../../history/stretches.ts';
 import type { Viewer } from '../../points/view.ts';
 import { livePast, type Past, withStretch } from './past.ts';
 
@@ -62,7 +63,7 @@ export async function walkBack<Found, T>(
   const history = await History.read(await viewer.source());
   // The cluster has moved on since it was read, and the journal with it.
   const now = await whereClusterIs(connection);
-  const unsettled = (seenFrom: bigint) => lower(seenFrom, search.settledFrom?.() ?? seenFrom);
+  const unsettled = (seenFrom: bigint) => minOf(seenFrom, search.settledFrom?.() ?? seenFrom);
 
   for (const [index, timeline] of history.timelines.entries()) {
     let stretches = history.stretches(timeline);
@@ -74,7 +75,7 @@ export async function walkBack<Found, T>(
       const stretch = stretchBefore(stretches, seenFrom);
       if (!stretch) break;
       stretches = stretches.filter((other) => other !== stretch);
-      const upTo = lower(stretch.last, seenFrom);
+      const upTo = minOf(stretch.last, seenFrom);
       let isFound = false;
       try {
         const adjoins = stretch.kind === 'journal' && upTo === seenFrom;

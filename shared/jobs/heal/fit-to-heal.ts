@@ -2,6 +2,7 @@
 import { LifeboatError } from '../../core/errors.ts';
 import { formatDuration, isoTime, SECOND } from '../../core/units.ts';
 import type { Point } from '../../history/choose-point.ts';
+import { clockTimeOf, isAhead } from '../../model/clocks.ts';
 import { freshness } from '../../model/freshness.ts';
 import type { Listed } from '../../model/manifest.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
@@ -9,9 +10,18 @@ import { countVoters } from '../restore/membership.ts';
 
 /** The limit is that of `status`, but the journal counts too. */
 export function requireFresh({ base, asOf = 0, revision }: Point, maxAge: number | undefined): void {
-  const storedAt = isoTime(Math.max(asOf, Date.parse(base.createdAt)));
-  const state = freshness({ ...base, createdAt: storedAt }, maxAge);
+  // After a fast clock, the journal is dated ahead for a while, and then tells nothing of its age.
+  const journalTime = asOf > Date.parse(base.createdAt) && !isAhead(asOf, Date.now()) ? asOf : 0;
+  const storedAt = isoTime(Math.max(journalTime, clockTimeOf(base)));
+  const state = freshness({ ...base, clockTime: storedAt }, maxAge);
   if (state.fresh) return;
+  if (state.aheadSeconds)
+    throw new LifeboatError(
+      'stale',
+      `The newest stored state is dated ${storedAt}, ahead of this host's clock, so its age is unknown.`,
+      'Correct whichever clock is wrong, or restore without --if-empty.',
+      { details: { ...state } },
+    );
   const limit = formatDuration(state.maxAgeSeconds * SECOND);
   throw new LifeboatError(
     'stale',

@@ -1,11 +1,11 @@
 import { hasCode, LifeboatError } from '../../core/errors.ts';
-import { compare } from '../../core/order.ts';
+import { compare, minOf } from '../../core/order.ts';
 import { isoTime } from '../../core/units.ts';
 import { History } from '../../history/history.ts';
 import { describeHole } from '../../history/journal-health.ts';
 import { NOW } from '../../history/locate.ts';
 import { requireKeys } from '../../history/required-keys.ts';
-import { END_OF_HISTORY, lower } from '../../history/stretches.ts';
+import { END_OF_HISTORY } from '../../history/stretches.ts';
 import { segmentsOf } from '../../history/windows.ts';
 import { describeValue, type ValueKind } from '../../kubernetes/values.ts';
 import type { KeyValue } from '../../model/changes.ts';
@@ -46,7 +46,7 @@ async function readJournal(history: History, ends: Map<string, bigint>, note: No
       if (kind !== 'journal' || last <= reached) continue;
       reached = first;
       try {
-        for await (const { revision, records } of history.revisionsAfter(base, lower(last, end))) {
+        for await (const { revision, records } of history.revisionsAfter(base, minOf(last, end))) {
           for (const { key, value } of records)
             note(timeline, { ...decodeKeyValue(value), modRevision: revision }, isTombstone(key));
           reached = revision;
@@ -54,7 +54,7 @@ async function readJournal(history: History, ends: Map<string, bigint>, note: No
       } catch (error) {
         if (!hasCode(error, 'corrupt', 'object-missing')) throw error;
         history.source.report.warn(
-          `${error.message} Changes from revision ${reached + 1n} to ${lower(last, end)} may be missing.`,
+          `${error.message} Changes from revision ${reached + 1n} to ${minOf(last, end)} may be missing.`,
         );
       }
     }

@@ -32,6 +32,8 @@ export interface Session {
   startedAt: number;
   followUntil: number;
   interval: number;
+  /** Whether something has changed that only a full backup stores. That ends the session. */
+  needsBackup(): Promise<unknown>;
 }
 
 /** Where the cluster was at one moment. */
@@ -108,7 +110,7 @@ async function joinAndStore(session: Session, first: Reading): Promise<Break | u
       const broken = checkBacklog(session, now) ?? (await storeUpTo(intake, now, maxBytes));
       if (broken) return broken;
 
-      const isLast = isLastReading(session, now);
+      const isLast = isLastReading(session, now) || Boolean(await session.needsBackup());
       if (isQuiet || isLast) {
         // Compaction may leave nothing of a delete. Only the keys can then show that the history is ours.
         const isWorthReading = isSmall(member) || now.revision === startRevision;
@@ -137,7 +139,7 @@ export async function capture(session: Session): Promise<Break | undefined> {
   if (now.revision === writer.revision && (await mayPutOffProof(member, writer))) {
     while (now.revision === writer.revision) {
       await writer.checkpoint(now.time);
-      if (isLastReading(session, now)) return undefined;
+      if (isLastReading(session, now) || (await session.needsBackup())) return undefined;
       now = await nextReading(session, now);
     }
   }

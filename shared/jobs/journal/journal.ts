@@ -77,9 +77,19 @@ async function captureFrom({ store, options, result, failedMembers }: Work, newe
     const [member] = membersToRead(survey, failedMembers);
     const writer = new SegmentWriter(store.journal, start, (lease) => grantedTtl(member.connection, lease), clock);
     const attempts = new Attempts(store, newest.id, start.revision);
+    const needsBackup = () => unwatchedChange(member.connection, newest);
     try {
-      const broken = await capture({ member, writer, attempts, maxBacklog, startedAt, followUntil, interval });
-      const changed = broken ? undefined : await unwatchedChange(member.connection, newest);
+      const broken = await capture({
+        member,
+        writer,
+        attempts,
+        maxBacklog,
+        startedAt,
+        followUntil,
+        interval,
+        needsBackup,
+      });
+      const changed = broken ? undefined : await needsBackup();
       return { broken, head: writer.head, changed };
     } catch (error) {
       if (toLifeboatError(error).outage === 'etcd' && !failedMembers.includes(member.id))

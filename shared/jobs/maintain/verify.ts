@@ -2,10 +2,10 @@ import { corrupt, hasCode, LifeboatError, messageOf } from '../../core/errors.ts
 import { bootHash } from '../../datadir/boot.ts';
 import { findTool } from '../../datadir/stock-tool.ts';
 import { pointOf } from '../../history/choose-point.ts';
+import { History } from '../../history/history.ts';
 import { hasKeys, requireKeys } from '../../history/required-keys.ts';
 import { choose, type Source } from '../../history/source.ts';
 import { storeSource } from '../../history/store-source.ts';
-import { idPrefix } from '../../model/ids.ts';
 import type { Listed } from '../../model/manifest.ts';
 import { mayUse } from '../../model/uses.ts';
 import { withPointFile } from '../../points/point.ts';
@@ -76,10 +76,14 @@ export async function verifyAndMark(store: Store, manifest: Listed, boot = false
   return result;
 }
 
-/** That one snapshot opens must not be taken to mean that the changes after it do. */
-async function warnOfOtherKeys(source: Source, { id, createdAt, encryption }: Listed): Promise<void> {
-  if (!encryption || (await hasKeys(source, [], await source.journal(idPrefix(Date.parse(createdAt)))))) return;
-  source.report.warn(`The journal after ${id} needs another identity. \`lifeboat status\` names its recipients.`);
+/** That a snapshot is sound must not be taken to mean that the changes after it are, which a restore takes too. */
+async function readJournalAfter(source: Source, base: Listed): Promise<void> {
+  const history = await History.after(source, base);
+  if (await hasKeys(source, [], history.journal)) for await (const _ of history.revisionsAfter(base));
+  else
+    source.report.warn(
+      `The journal after ${base.id} needs another identity. \`lifeboat status\` names its recipients.`,
+    );
 }
 
 /** With a table, the result is recorded as a run. Without one it is not, so that the right to read is enough. */
@@ -88,10 +92,14 @@ export async function verify(outer: Store, id: string | undefined, boot: boolean
   const manifest = await choose(source, id);
   // A forgotten identity is no failed check, and is not recorded as one.
   await requireKeys(source, [manifest]);
-  await warnOfOtherKeys(source, manifest);
-  if (!outer.hasTable) return verifyAndMark(outer, manifest, boot);
+  async function check(store: Store) {
+    const result = await verifyAndMark(store, manifest, boot);
+    if (id === undefined) await readJournalAfter(storeSource(store), manifest);
+    return result;
+  }
+  if (!outer.hasTable) return check(outer);
   return withRun(outer, 'verify', {}, (store, run) => {
     run.snapshotId = manifest.id;
-    return verifyAndMark(store, manifest, boot);
+    return check(store);
   });
 }

@@ -58,7 +58,10 @@ function identityOf(request: PointRequest, options: RestoreOptions): Identity {
   if (members.length > 1) {
     const hint = '`lifeboat plan --initial-cluster …` fixes these once, and prints the command for each member.';
     if (request.time !== undefined || (request.id ?? 'latest') === 'latest') {
-      throw usage('Members that each resolve "latest" or a time can restore different data into one cluster.', hint);
+      throw usage(
+        'Members that each choose the newest state, or a time, can restore different data into one cluster.',
+        hint,
+      );
     }
     if (options.kubernetes && !options.bumpRevision) throw bumpsWouldDiffer();
   }

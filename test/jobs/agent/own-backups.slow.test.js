@@ -57,6 +57,20 @@ test('a cluster that is wiped and keeps its id and revision is told from the sto
   expect([later.clusterId, later.revision]).toEqual([earlier.clusterId, earlier.revision]);
 });
 
+test('a cluster that is restored with its old id and a bump is backed up at once, though nothing is left to compare', async () => {
+  const cluster = await clusterOf('a');
+  const cli = onFolder(scratch('store'), cluster);
+  const file = scratch();
+  await cli.ok('backup');
+  await cli.ok('fetch', '-o', file);
+  await cluster.restore(file, '--bump-revision', '1000', '--mark-compacted');
+
+  const agent = await startAgent(cli, ...once());
+  await agent.reaches('pending_resets', 1);
+  const [later, earlier] = await cli.json('list');
+  expect(later.clusterId).toBe(earlier.clusterId);
+});
+
 test('an unmounted disk is remembered across restarts, until it is back or the file is removed', async () => {
   const folder = scratch('store');
   const cli = onFolder(folder, await clusterOf('a'));

@@ -6,6 +6,7 @@ import { awsEnv, CREDENTIALS } from '../../../local/aws.ts';
 import { Cluster, stateOf } from '../../../local/etcd.ts';
 import { AwsRelay, refusal } from '../../../local/relays/aws.ts';
 import { sha256 } from '../../../shared/core/bytes.ts';
+import { hostClockOffBy } from '../../support/clock.js';
 import { newKey } from '../../support/encryption.js';
 import { restoreInto } from '../../support/restore.js';
 import { ONLY_NEWEST } from '../../support/seed.js';
@@ -319,4 +320,12 @@ test('a copy that a roll-up overtakes brings the roll-up', async () => {
   expect(copied).toMatchObject({ snapshots: { copied: 2, present: 0 }, journal: { copied: 4 }, failed: [] });
   expect((await bucket.json('status')).windows).toEqual((await source.json('status')).windows);
   expect((await bucket.ok('get', 'k', '--revision', revisions[0])).stdout.trim()).toBe('1');
+});
+
+test('backups that a fast clock has dated ahead are not copied to a bucket, which would not list them', async () => {
+  const { source } = newSource();
+  await source.with(hostClockOffBy(8 * 3_600_000)).ok('backup');
+  const { Bucket, bucket } = await newBucket();
+  expect((await source.error('copy', '--to-bucket', Bucket)).code).toBe('clock-wrong');
+  expect(await idsIn(bucket)).toEqual([]);
 });
