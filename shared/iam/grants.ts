@@ -77,11 +77,14 @@ export class Grants {
 
   delete(): this {
     this.#objects(['s3:DeleteObject'], [...inside(FOLDERS), ...KIT_OBJECTS]);
-    if (!this.#store.freesItself) {
-      this.#objects(['s3:DeleteObjectVersion'], [...inside(FOLDERS), ...KIT_OBJECTS]);
-      this.#list('s3:ListBucketVersions', [...inside(FOLDERS), 'kits/']);
-    }
-    return this.rows(['DeleteItem'], ['snapshots']);
+    if (!this.#store.freesItself) this.#objects(['s3:DeleteObjectVersion'], [...inside(FOLDERS), ...KIT_OBJECTS]);
+    return this.listDeleted().rows(['DeleteItem'], ['snapshots']);
+  }
+
+  /** A prune's trial run shows what is past its undo period too. */
+  listDeleted(): this {
+    if (!this.#store.freesItself) this.#list('s3:ListBucketVersions', [...inside(FOLDERS), 'kits/']);
+    return this;
   }
 
   readRunBook(): this {

@@ -33,7 +33,7 @@ function grantStore(grants: Grants, role: Role, { tableArn }: GrantedStore, extr
     grants.write('snapshots', 'marks', 'journal');
     if (!tableArn) grants.writeRunBook();
   }
-  if (role === 'operator') grants.removeDoctorsObjects();
+  if (role === 'operator') grants.removeDoctorsObjects().listDeleted();
   if (role === 'agent' || extras.prune) grants.delete();
   if (extras.selfHealing) grants.agreeOnRecovery();
   if (extras.kitPut) grants.putKits();

@@ -131,7 +131,7 @@ test('--time never includes a later change, says what it chose, and works by eve
   expect((await curl(world.stack.url, '/v1/replay?revision=99')).json).toMatchObject({ status: 404, before: '4' });
   expect((await curl(world.stack.url, '/v1/journal')).json.items).toHaveLength(4);
 
-  expect((await restoreInto(world.cli)).result.warnings).toEqual([
+  expect((await restoreInto(world.cli, ['latest'])).result.warnings).toEqual([
     expect.stringContaining('The journal holds more: up to revision 4'),
   ]);
   expect((await world.cli.ok('status')).stdout).toMatch(/journal +·+━.*recoverable: revisions 1 to 4/s);
@@ -149,9 +149,17 @@ test('with several members a time goes through plan, which fixes the revision, f
   });
 
   const { kvs } = await stateOf(client);
-  const plan = await world.cli.json('plan', ...members, '--kubernetes', '--script', scratch('plan'));
+  const plan = await world.cli.json(
+    'plan',
+    ...members,
+    '--kubernetes',
+    '--script',
+    scratch('plan'),
+    '--data-dir',
+    hosts.member(0).dataDir,
+  );
   await client.put('later').value('x').then(journal);
-  await world.cli.ok(...plan.members[0].args, '--data-dir', hosts.member(0).dataDir);
+  await world.cli.ok(...plan.members[0].args);
   await output('sh', [plan.members[1].script], {
     env: { PATH: world.cli.env.PATH, DATA_DIR: hosts.member(1).dataDir },
   });
