@@ -23,7 +23,7 @@ import { type RunBook, runBookIn } from './run-book.ts';
 import { TableIndex } from './table-index.ts';
 
 /** For the writes that record a run's end, even a cancelled one's. */
-const CLEANUP_TIMEOUT = 8 * SECOND;
+export const CLEANUP_TIMEOUT = 8 * SECOND;
 
 export interface PassedOver {
   id: string;

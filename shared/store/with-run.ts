@@ -1,10 +1,11 @@
+import { ifAble } from '../archive/discard.ts';
 import { sleep } from '../core/async.ts';
 import { LifeboatError, toLifeboatError } from '../core/errors.ts';
 import { isoTime } from '../core/units.ts';
 import { newId } from '../model/ids.ts';
 import type { Lock } from '../model/lease.ts';
 import { failedWith, type JobName, type Run } from '../model/run.ts';
-import type { Store } from './store.ts';
+import { CLEANUP_TIMEOUT, type Store } from './store.ts';
 
 const LOCK_POLL_MS = 500;
 /** Bounds the size of a run's record. */
@@ -19,10 +20,27 @@ export interface RunOptions {
   onlyIfNotable?: boolean;
 }
 
-async function takeLock({ runs, signal }: Store, job: JobName, holder: string, wait = 0): Promise<Lock> {
+/** A request that is cancelled may still take the lock, which would then stay until it lapses. */
+export async function tryLock(
+  store: Store,
+  job: JobName | `agent-${string}`,
+  holder: string,
+): Promise<Lock | undefined> {
+  try {
+    return await store.runs.tryLock(job, holder);
+  } catch (error) {
+    if (!store.signal.aborted) throw error;
+    const { runs } = store.with({ signal: AbortSignal.timeout(CLEANUP_TIMEOUT) });
+    await (await ifAble(runs.tryLock(job, holder)))?.release();
+    throw error;
+  }
+}
+
+async function takeLock(store: Store, job: JobName, holder: string, wait = 0): Promise<Lock> {
+  const { runs, signal } = store;
   const deadline = Date.now() + wait;
   for (;;) {
-    const lock = await runs.tryLock(job, holder);
+    const lock = await tryLock(store, job, holder);
     if (lock) return lock;
     if (Date.now() >= deadline) break;
     await sleep(LOCK_POLL_MS, signal);

@@ -187,3 +187,18 @@ test('the first run book that was kept in a bucket still opens', async () => {
   const { runs } = JSON.parse((await alone.run('status', '-w', 'json')).stdout);
   expect(runs.filter(({ code }) => code !== 'locked')).toMatchObject([{ state: 'running' }, { state: 'succeeded' }]);
 });
+
+test('a run that is cancelled while it takes its lock does not leave the lock behind', async () => {
+  const { world, alone } = await setUp();
+  const child = alone.spawn('backup');
+  world.s3Relay.intercept = async (call, forward) => {
+    const reply = await forward();
+    if (call.operation !== 'PutObject' || !call.key.includes('/state/locks/backup.')) return reply;
+    world.s3Relay.intercept = undefined;
+    child.process.kill('SIGTERM');
+    await child.finished;
+    return reply;
+  };
+  expect((await child.finished).code).not.toBe(0);
+  await alone.ok('backup');
+});

@@ -2,6 +2,7 @@
 import { hasCode, type LifeboatError, toLifeboatError } from '../../core/errors.ts';
 import { newId } from '../../model/ids.ts';
 import type { Store } from '../../store/store.ts';
+import { tryLock } from '../../store/with-run.ts';
 
 export type ScheduledTask = 'backup' | 'drill' | 'prune';
 
@@ -58,7 +59,7 @@ async function workAndRecord(store: Store, { task, scheduledAt, work }: Turn): P
 export async function takeTurn(store: Store, turn: Turn): Promise<Outcome> {
   if (!(await turn.isDue())) return 'done';
   // The drill and the prune share one, or a drill could take a snapshot that was just pruned for a lost one.
-  const lock = await store.runs.tryLock(turn.task === 'backup' ? 'agent-backup' : 'agent-maintain', newId());
+  const lock = await tryLock(store, turn.task === 'backup' ? 'agent-backup' : 'agent-maintain', newId());
   if (!lock) return 'busy';
   try {
     return (await turn.isDue()) ? await workAndRecord(store, turn) : 'done';
