@@ -11,7 +11,7 @@ import { planJournal } from '../../model/journal-retention.ts';
 import { type Entry, markState, takenAt } from '../../model/marks.ts';
 import { DEFAULT_POLICY, type Decision, type Policy, planRetention } from '../../model/retention.ts';
 import { usableFor } from '../../model/uses.ts';
-import { type Holding, takeInventory } from '../../store/inventory.ts';
+import { type Holding, type Inventory, takeInventory } from '../../store/inventory.ts';
 import type { Store } from '../../store/store.ts';
 import { type RunOptions, withRun } from '../../store/with-run.ts';
 import { pruneKits } from '../kit/stored-kits.ts';
@@ -59,9 +59,23 @@ function timeToJudgeBy(store: Store, entries: Entry[], { keepWithin, keepJournal
   return Math.min(Date.now(), withoutJumps(times, Math.max(keepWithin, keepJournal)));
 }
 
+const isBeingDeleted = ({ object, marks }: Holding) => object !== undefined && markState(marks).deleting;
+
+/**
+ * Another prune that has lost its lock may be deleting a snapshot because of a backup that our listing missed. Revoking
+ * that mark would list a snapshot that is about to go. So a mark is judged only by a listing that began after it was seen.
+ */
+async function inventoryAfterMarks(store: Store): Promise<Inventory> {
+  const first = await takeInventory(store);
+  const seen = new Set(first.holdings.filter(isBeingDeleted).map(({ id }) => id));
+  if (!seen.size) return first;
+  const second = await takeInventory(store);
+  return { ...second, holdings: second.holdings.filter((each) => !isBeingDeleted(each) || seen.has(each.id)) };
+}
+
 /** It only reads. The trial run shows this plan, and `prune` carries it out. */
 async function makePlan(store: Store, policy: Policy) {
-  const inventory = await takeInventory(store);
+  const inventory = await inventoryAfterMarks(store);
   const entries = inventory.holdings.flatMap(candidate);
   const journal = await store.journal.withInterims();
   const now = timeToJudgeBy(store, entries, policy);

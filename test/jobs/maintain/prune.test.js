@@ -247,3 +247,23 @@ test('a copy of the bucket restores alone and keeps its marks, in whatever order
   await replica.ok('reindex', '--table', table);
   expect(await replica.json('list', '--table', table)).toEqual(await world.cli.json('list'));
 });
+
+test('a mark that another prune makes meanwhile, for a backup that this one has missed, is not revoked', async () => {
+  const { world, manifest, old, listed } = await withHistory(daysAgo(2));
+  const marks = `default/marks/${old[0].id}/`;
+  let hasListedSnapshots = false;
+  let newer;
+  world.s3Relay.intercept = async (call, forward) => {
+    const prefix = call.query.get('prefix');
+    hasListedSnapshots ||= prefix === 'default/snapshots/';
+    if (hasListedSnapshots && prefix === 'default/marks/') {
+      world.s3Relay.intercept = undefined;
+      [newer] = await seed(world, { manifest, times: daysAgo(1) });
+      const mark = { formatVersion: 1, seq: 1, kind: 'deleting', at: new Date().toISOString(), by: 'another prune' };
+      await world.write(`${marks}000001.json`, JSON.stringify(mark));
+    }
+    return forward();
+  };
+  await world.cli.ok('prune', '--apply', '--keep-last', 2, ...ONLY_NEWEST);
+  expect([await world.keys(marks), await listed()]).toEqual([[`${marks}000001.json`], [manifest.id, newer.id]]);
+});
