@@ -11,6 +11,7 @@ import { removeOldCopies } from '../shared/points/cache/old-copies.ts';
 import { Cli } from './cli.ts';
 import { abortOnSignal, whenStuck } from './lifetime.ts';
 import { hostOptions } from './options.ts';
+import { prepareAws } from './prepare-aws.ts';
 import { watchRepeats } from './repeated-flags.ts';
 import { readerHasGone } from './stdout.ts';
 import { paint, reporter, say, toJson } from './terminal.ts';
@@ -118,6 +119,7 @@ export const define =
       });
       const work = async () => {
         refuseRepeats();
+        await prepareAws();
         await removeOldCopies(defaultCacheDir(), reporter);
         const opened = await open(command, flags, signal);
         await opened.cli.namingOtherClusters(() => run(opened.cli, opened.flags, ...command.processedArgs));

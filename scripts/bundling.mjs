@@ -50,6 +50,7 @@ export const common = {
   platform: 'node',
   target: 'node20',
   mainFields: ['module', 'main'],
+  alias: { debug: './scripts/no-debug.cjs' },
   minifyWhitespace: true,
   minifySyntax: true,
   legalComments: 'none',

@@ -1,8 +1,10 @@
 // `npm run smoke:aws -- -c endpoints=…`: a whole life cycle in a real account, against the caller's etcd.
 import { randomBytes } from 'node:crypto';
+import { prepareAws } from '../../cli/prepare-aws.ts';
 import { messageOf } from '../../shared/core/errors.ts';
 import { deploy, exercise, remove } from './steps.ts';
 
+await prepareAws();
 const stack = `EtcdLifeboatSmoke-${randomBytes(4).toString('hex')}`;
 const fail = (error: unknown) => {
   console.error(`FAILED: ${messageOf(error)}`);

@@ -1,7 +1,7 @@
 // age's keys. A recipient is a public key, which encrypts. An identity is its secret key, which decrypts.
 import { bech32 } from '@scure/base';
 import { LifeboatError, usage } from '../core/errors.ts';
-import { decodeText } from '../core/text.ts';
+import { decodeText } from '../core/settings-file.ts';
 
 export interface Identity {
   secret: string;

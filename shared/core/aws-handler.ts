@@ -1,9 +1,8 @@
 // What sends the requests of an AWS client, and of the clients that fetch its credentials.
-import http from 'node:http';
 import { fromEnv } from '@aws-sdk/credential-provider-env';
 import { type DefaultProviderInit, defaultProvider } from '@aws-sdk/credential-provider-node';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
-import { AwsProfile } from './aws-profile.ts';
+import { awsCount, awsSetting, awsSwitch, endpointOf } from './aws-profile.ts';
 import { type Route, Routes } from './aws-routes.ts';
 import { LifeboatError } from './errors.ts';
 import { readSettingsFile } from './settings-file.ts';
@@ -62,19 +61,19 @@ export class RoutingHandler extends NodeHttpHandler {
 }
 
 /** As in the AWS CLI, a custom endpoint wins over these. The SDK would refuse the combination. */
-export function endpointVariants(profile: AwsProfile, service: string) {
-  if (profile.endpoint(service)) return { useFipsEndpoint: false, useDualstackEndpoint: false };
-  const forS3 = service === 'S3' ? profile.isOn('s3.use_dualstack_endpoint') : undefined;
+export function endpointVariants(service: string) {
+  if (endpointOf(service)) return { useFipsEndpoint: false, useDualstackEndpoint: false };
+  const forS3 = service === 'S3' ? awsSwitch('s3.use_dualstack_endpoint') : undefined;
   return {
-    useFipsEndpoint: profile.isOn('use_fips_endpoint', 'AWS_USE_FIPS_ENDPOINT') ?? false,
-    useDualstackEndpoint: forS3 ?? profile.isOn('use_dualstack_endpoint', 'AWS_USE_DUALSTACK_ENDPOINT') ?? false,
+    useFipsEndpoint: awsSwitch('use_fips_endpoint', 'AWS_USE_FIPS_ENDPOINT') ?? false,
+    useDualstackEndpoint: forS3 ?? awsSwitch('use_dualstack_endpoint', 'AWS_USE_DUALSTACK_ENDPOINT') ?? false,
   };
 }
 
 /** The SDK reads these by itself, with no limit. It also reports one that is missing. */
-function checkTokenFiles(profile: AwsProfile): void {
+function checkTokenFiles(): void {
   const { AWS_WEB_IDENTITY_TOKEN_FILE, AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE } = process.env;
-  const ofProfile = profile.setting('web_identity_token_file')?.value;
+  const ofProfile = awsSetting('web_identity_token_file')?.value;
   for (const path of [AWS_WEB_IDENTITY_TOKEN_FILE, AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE, ofProfile])
     if (path) readSettingsFile(path, { orElse: () => '' });
 }
@@ -84,19 +83,13 @@ export function awsCredentials(init: DefaultProviderInit = {}) {
   // The SDK would let AWS_PROFILE win over these.
   if (process.env.AWS_ACCESS_KEY_ID && process.env.AWS_SECRET_ACCESS_KEY) return fromEnv();
 
-  const profile = new AwsProfile();
-  checkTokenFiles(profile);
-  // The clients for STS and SSO find their endpoints by this variable alone.
-  if (profile.name !== 'default') process.env.AWS_PROFILE = profile.name;
-  // Only the instance metadata service is asked through this agent, which NODE_USE_ENV_PROXY would send to the proxy.
-  http.globalAgent = new http.Agent();
-
+  checkTokenFiles();
   const requestHandler = new RoutingHandler();
   const chain = defaultProvider({
     ...init,
-    clientConfig: { requestHandler, ...endpointVariants(profile, profile.endpoint('SSO') ? 'SSO' : 'STS') },
-    timeout: (profile.count('metadata_service_timeout', 'AWS_METADATA_SERVICE_TIMEOUT') ?? 1) * SECOND,
-    maxRetries: (profile.count('metadata_service_num_attempts', 'AWS_METADATA_SERVICE_NUM_ATTEMPTS') ?? 1) - 1,
+    clientConfig: { requestHandler, ...endpointVariants(endpointOf('SSO') ? 'SSO' : 'STS') },
+    timeout: (awsCount('metadata_service_timeout', 'AWS_METADATA_SERVICE_TIMEOUT') ?? 1) * SECOND,
+    maxRetries: (awsCount('metadata_service_num_attempts', 'AWS_METADATA_SERVICE_NUM_ATTEMPTS') ?? 1) - 1,
   });
   // The SSO provider reports every failure as missing credentials. A `Proxy` keeps the chain's own properties.
   return new Proxy(chain, {

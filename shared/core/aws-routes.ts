@@ -3,7 +3,7 @@ import { X509Certificate } from 'node:crypto';
 import { Agent, type IncomingHttpHeaders } from 'node:http';
 import { Agent as TlsAgent } from 'node:https';
 import { createSecureContext, type SecureContext } from 'node:tls';
-import { AwsProfile, type AwsSetting, expandHome, fromVariables } from './aws-profile.ts';
+import { type AwsSetting, awsSetting, expandHome, fromVariables } from './aws-profile.ts';
 import { type ChosenProxy, describeProxy, proxyFor } from './aws-proxy.ts';
 import { errno, LifeboatError, messageOf, usage } from './errors.ts';
 import { CERTIFICATES_LIMIT, readSettingsFile } from './settings-file.ts';
@@ -14,7 +14,7 @@ const POOL = { keepAlive: true, maxSockets: 50 };
 /** OpenSSL's verdicts on a chain, and Node's on a name. */
 const BAD_CERTIFICATE = /^(CERT_|UNABLE_TO_|INVALID_(CA|PURPOSE)$|PATH_LENGTH_|ERR_TLS_CERT_ALTNAME_)|SELF_SIGNED/;
 
-const caBundle = () => new AwsProfile().setting('ca_bundle', 'AWS_CA_BUNDLE') ?? fromVariables('REQUESTS_CA_BUNDLE');
+const caBundle = () => awsSetting('ca_bundle', 'AWS_CA_BUNDLE') ?? fromVariables('REQUESTS_CA_BUNDLE');
 
 function trustOnly({ value: path, source }: AwsSetting): SecureContext {
   const refusal = (problem: string, cause: unknown) =>
@@ -31,19 +31,6 @@ function trustOnly({ value: path, source }: AwsSetting): SecureContext {
     throw refusal('holds no certificate', cause);
   }
 }
-
-async function loadProxyAgents() {
-  // The libraries read DEBUG as they load, and would then print whole requests, with the proxy's login.
-  const { DEBUG } = process.env;
-  delete process.env.DEBUG;
-  try {
-    return await import('./aws-proxy-agents.ts');
-  } finally {
-    if (DEBUG) process.env.DEBUG = DEBUG;
-  }
-}
-
-let proxyAgents: ReturnType<typeof loadProxyAgents> | undefined;
 
 /** The way to one origin. */
 export class Route {
@@ -65,8 +52,7 @@ export class Route {
     const bundle = usesTls ? caBundle() : undefined;
     const options = { ...POOL, secureContext: bundle && trustOnly(bundle) };
     if (!proxy) return new Route(url, usesTls ? new TlsAgent(options) : new Agent(POOL), undefined, bundle);
-    proxyAgents ??= loadProxyAgents();
-    const { proxyAgent } = await proxyAgents;
+    const { proxyAgent } = await import('./aws-proxy-agents.ts');
     return new Route(url, proxyAgent(url.protocol, proxy, options), proxy, bundle);
   }
 

@@ -1,11 +1,10 @@
 import { awsCredentials, endpointVariants, RoutingHandler } from './aws-handler.ts';
-import { AwsProfile } from './aws-profile.ts';
+import { awsCount, awsRegion, awsSetting, endpointOf } from './aws-profile.ts';
 import { type Code, errno, LifeboatError, messageOf, usage } from './errors.ts';
 
 const DEFAULT_MAX_ATTEMPTS = 5;
 
-/** The endpoint that a variable or the profile sets for a service, such as `S3`. */
-export const endpointOf = (service: string) => new AwsProfile().endpoint(service)?.value;
+export { endpointOf };
 
 const AWS_HOST = /\.(amazonaws\.com(\.cn)?|api\.aws)$/;
 
@@ -15,17 +14,14 @@ export function isAwsEndpoint(endpoint: string | undefined): boolean {
 
 /** Settings for every client. The SDK retries throttling and 5xx with backoff, but never times out by itself. */
 export function clientConfig(service: string, idleMs?: number) {
-  const profile = new AwsProfile();
-  const endpoint = profile.endpoint(service)?.value;
-  const region = profile.region;
+  const endpoint = endpointOf(service);
   return {
-    profile: profile.name === 'default' ? undefined : profile.name,
     endpoint,
     // Otherwise the SDK would look for an endpoint too, and could find another.
     ignoreConfiguredEndpointUrls: true,
-    ...endpointVariants(profile, service),
-    region: region ?? (endpoint && 'us-east-1'),
-    maxAttempts: profile.count('max_attempts', 'AWS_MAX_ATTEMPTS') ?? DEFAULT_MAX_ATTEMPTS,
+    ...endpointVariants(service),
+    region: awsRegion() ?? (endpoint && 'us-east-1'),
+    maxAttempts: awsCount('max_attempts', 'AWS_MAX_ATTEMPTS') ?? DEFAULT_MAX_ATTEMPTS,
     requestHandler: new RoutingHandler(idleMs),
     credentialDefaultProvider: awsCredentials,
   };
@@ -33,7 +29,7 @@ export function clientConfig(service: string, idleMs?: number) {
 
 /** Whether S3 requests name the bucket in the path, and not in the host. */
 export function usesPathStyle(): boolean {
-  const style = new AwsProfile().setting('s3.addressing_style');
+  const style = awsSetting('s3.addressing_style');
   if (!style || style.value === 'auto') return endpointOf('S3') !== undefined;
   if (style.value === 'path' || style.value === 'virtual') return style.value === 'path';
   throw usage(`${style.source} is "${style.value}".`, 'Give auto, path or virtual.');

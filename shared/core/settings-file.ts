@@ -1,7 +1,7 @@
 // Reads the files that users write or name as settings. One that is named by mistake may be a snapshot, or have no end.
 import { closeSync, createReadStream, openSync, readSync, statSync } from 'node:fs';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { hasCode, usage } from './errors.ts';
-import { decodeText } from './text.ts';
 import { MiB } from './units.ts';
 
 /** docs/cli.md states both. A system's bundle of CAs can pass 1 MiB. */
@@ -9,6 +9,9 @@ export const SETTINGS_LIMIT = MiB;
 export const CERTIFICATES_LIMIT = 4 * MiB;
 
 const CHUNK_SIZE = 16 * 1024;
+
+/** A text file as editors save it: Notepad may add a byte order mark, and PowerShell's `>` writes UTF-16. */
+export const decodeText = (bytes: Uint8Array): string => legacyHookDecode(bytes);
 
 interface Reading {
   limit?: number;

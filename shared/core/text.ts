@@ -24,10 +24,3 @@ export const splitList = (text: string) =>
     .replace(/^\[(?=\s*["'a-z])(.*)\]$/s, '$1')
     .split(/[\s,;"']+/)
     .filter(Boolean);
-
-/** A text file as editors save it: Notepad may add a byte order mark, and PowerShell's `>` writes UTF-16. */
-export function decodeText(bytes: Uint8Array): string {
-  if (bytes[0] === 0xff) return new TextDecoder('utf-16le').decode(bytes);
-  if (bytes[0] === 0xfe) return new TextDecoder('utf-16be').decode(bytes);
-  return new TextDecoder('utf-8').decode(bytes);
-}

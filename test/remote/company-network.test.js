@@ -151,6 +151,13 @@ s3 =\n  endpoint_url = ${world.s3Relay.url}\ndynamodb =\n  endpoint_url = ${worl
   expect(proxy.seen).toEqual([]);
 });
 
+test('AWS_PROFILE wins over AWS_DEFAULT_PROFILE, and one that does not exist is refused', async () => {
+  const AWS_CONFIG_FILE = configFile('[profile own]\nmax_attempts = 2');
+  const cli = world.cli.with({ AWS_CONFIG_FILE, AWS_DEFAULT_PROFILE: 'typo' });
+  expect(await cli.error('list')).toMatchObject({ exit: 2, message: expect.stringContaining('profile typo') });
+  expect(await listed(cli.with({ AWS_PROFILE: 'own' }))).toContain(snapshot.id);
+});
+
 describe('credentials come through the proxy, with the private CA', () => {
   const { accessKeyId, secretAccessKey } = CREDENTIALS;
   const Expiration = '2999-01-01T00:00:00Z';

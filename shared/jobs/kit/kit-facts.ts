@@ -2,8 +2,8 @@
 
 import { createHash, createPrivateKey, X509Certificate } from 'node:crypto';
 import { sha256 } from '../../core/bytes.ts';
+import { decodeText } from '../../core/settings-file.ts';
 import { parseSettingsYaml } from '../../core/settings-yaml.ts';
-import { decodeText } from '../../core/text.ts';
 import { fieldOf, listAt } from '../../kubernetes/object.ts';
 import type { Authority, Kit } from '../../model/kit-document.ts';
 import type { Gathered } from './gather.ts';

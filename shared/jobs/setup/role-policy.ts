@@ -2,7 +2,7 @@
 
 import type { Settings } from '../../config/settings.ts';
 import { storeBucket, storeRoot } from '../../config/store-place.ts';
-import { AwsProfile } from '../../core/aws-profile.ts';
+import { awsRegion } from '../../core/aws-profile.ts';
 import type { Context } from '../../core/context.ts';
 import { usage } from '../../core/errors.ts';
 import { Arns } from '../../iam/arns.ts';
@@ -51,7 +51,7 @@ async function storeOf(context: Context, request: PolicyRequest, arns: Arns, reg
 
 async function reachOf(context: Context, request: PolicyRequest): Promise<Reach> {
   const { role, given, settings, deployment, account, secretKmsKeyId } = request;
-  const { region } = new AwsProfile();
+  const region = awsRegion();
   if (!region) throw usage("No AWS region is set, and a policy's ARNs depend on it.", 'Set AWS_REGION.');
   const arns = new Arns(region, async () => account ?? ownAccount(context.signal));
 
