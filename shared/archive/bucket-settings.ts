@@ -11,8 +11,8 @@ import {
   PutBucketPolicyCommand,
   PutBucketVersioningCommand,
 } from '@aws-sdk/client-s3';
+import { partition } from '@aws-sdk/core/client';
 import { awsError, endpointOf, nameOf } from '../core/aws.ts';
-import { partitionOf } from '../core/aws-partitions.ts';
 import { applySettings, onceReady, type ResourceSetting, type SetupOutcome } from '../core/aws-setup.ts';
 import { hasCode } from '../core/errors.ts';
 import type { Reporter } from '../core/reporter.ts';
@@ -130,7 +130,7 @@ function tlsOnly(bucket: Bucket): ResourceSetting {
 }
 
 export function tlsOnlyPolicy(bucketName: string, region: string): string {
-  const arn = `arn:${partitionOf(region)}:s3:::${bucketName}`;
+  const arn = `arn:${partition(region).name}:s3:::${bucketName}`;
   const denyPlainHttp = {
     Effect: 'Deny',
     Principal: '*',

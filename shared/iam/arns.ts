@@ -1,6 +1,6 @@
 // Names, as the ARNs that a policy needs. Each is checked, because a wildcard in one would widen the policy.
 
-import { partitionOf } from '../core/aws-partitions.ts';
+import { partition } from '@aws-sdk/core/client';
 import { usage } from '../core/errors.ts';
 import { holdsAgeKey } from '../core/redact.ts';
 
@@ -25,7 +25,7 @@ export class Arns {
     if (!REGION.test(region))
       throw usage(`"${region}" is not a region of AWS.`, "Set AWS_REGION to the store's region, such as eu-west-1.");
     this.#region = region;
-    this.#partition = partitionOf(region);
+    this.#partition = partition(region).name;
     this.#findAccount = findAccount;
   }
 
