@@ -72,6 +72,7 @@ function describePlan(result: Result, flags: Flags, folder: string | undefined):
   lines.push(...describeKits(result));
   if (linkExpiresAt) lines.push(`# The scripts hold a link to the snapshot until ${linkExpiresAt}. Keep them private.`);
   if (bundle) lines.push(`# Copy ${bundle} to each member, beside its script.`);
+  if (flags.script) lines.push('# A script needs the lifeboat executable beside it, or else etcdutl, zstd and curl.');
   if (bundleDir) lines.push(`# Copy ${bundleDir} to each member. It holds the snapshot, so keep it private.`);
   else if (planFile && !flags.script) lines.push(`# Copy ${planFile} to each member. It holds no secret.`);
   if (folder && !bundleDir && !flags.script)
@@ -104,8 +105,7 @@ export default define<Flags>({
       .option('-o, --output <file>', 'save the plan, for `restore --plan` and `verify --live --plan`')
       .option('--bundle <dir>', 'save the plan with the snapshot and the executable, for hosts with no network')
       .option('--script <dir>', 'write a shell script for each member, which needs no Node and no AWS credentials')
-      .option('--expires <duration>', 'how long the download link in the scripts works (default: 1h)', duration)
-      .option('--image <name>', 'the etcd image in which the scripts look for the restore tool'),
+      .option('--expires <duration>', 'how long the download link in the scripts works (default: 1h)', duration),
   shared: [bumpOptions, compactOption, pointOptions, sourceOptions, recipientOptions],
   async run(cli, typed, id) {
     const flags = { ...typed, identity: identityPath(cli) };

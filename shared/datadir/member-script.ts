@@ -2,8 +2,7 @@
 
 import { printable, shellWord } from '../core/text.ts';
 import { MiB } from '../core/units.ts';
-import { type Identity, identityFlags } from './members.ts';
-import { canRestoreItself } from './own-restore.ts';
+import { DEFAULT_DATA_DIR, type Identity, identityFlags } from './members.ts';
 import { BUNDLED_EXECUTABLE, SCRIPT_BODY } from './script-body.ts';
 
 /** A file of this name beside the script is used in place of the link. */
@@ -16,10 +15,8 @@ export interface ScriptInput extends Identity {
   expiresAt: string;
   size: number;
   sha256: string;
-  etcdVersion: string;
   dataDir?: string;
   walDir?: string;
-  image: string;
   /** If the snapshot is encrypted, whose identity opens it. */
   recipients?: string[];
   warnings: string[];
@@ -33,8 +30,7 @@ export const restoreScript = (input: ScriptInput) => `#!/bin/sh
 #   --check     tries everything short of changing anything; etcd may still be running
 #   --force     moves existing data aside, unless etcd is running on it; nothing is ever deleted
 #   DATA_DIR    another data directory
-#   WAL_DIR     etcd's --wal-dir, if it has one
-#   ETCD_IMAGE  the image to take the restore tool from, when none is on PATH
+#   WAL_DIR     etcd's --wal-dir, if it has one; this needs the executable
 #   LIFEBOAT_IDENTITY  the file with the age identity, if the snapshot is encrypted
 # With the ${BUNDLED_EXECUTABLE} executable beside it, this needs no age, zstd, curl or etcdutl.
 # Until it expires, the link below gives anyone the snapshot${input.recipients ? ', encrypted' : ' and every secret in it'}.
@@ -47,16 +43,12 @@ sha256=${input.sha256}
 packed=${bundledSnapshot(Boolean(input.recipients))}
 recipients=${shellWord(input.recipients?.join(' or ') ?? '')}
 need_kib=${Math.ceil(spaceNeeded(input.size) / 1024)}
-need_flag=${input.bump ? '--bump-revision' : '--data-dir'}
-etcd_version=${shellWord(input.etcdVersion)}
-suits_executable=${canRestoreItself(input.etcdVersion) ? '1' : ''}
 member=${shellWord(input.member.name)}
-dir=${shellWord(input.dataDir ?? '')}
+dir=${shellWord(input.dataDir ?? DEFAULT_DATA_DIR)}
 wal=${shellWord(input.walDir ?? '')}
-image=${shellWord(input.image)}
 plan=${shellWord(input.planJson)}
 warnings=${shellWord(input.warnings.map((warning) => `warning: ${printable(warning)}`).join('\n'))}
-identity() { "$@" ${identityFlags(input).map(shellWord).join(' ')}; }
+as_member() { "$@" ${identityFlags(input).map(shellWord).join(' ')}; }
 ${SCRIPT_BODY}`;
 
 /** The download, the tool's copy of it, and a write-ahead log with room to spare. */

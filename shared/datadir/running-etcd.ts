@@ -1,5 +1,5 @@
 // Whether an etcd runs on a directory, told by the locks that it holds: a flock on `db`, and a lock on each `.wal` file.
-// Locks belong to the file, so they show whatever the etcd's user, container or path. script-body.ts does the same in sh.
+// Locks belong to the file, so they show whatever the etcd's user, container or path.
 import { spawnSync } from 'node:child_process';
 import { type FileHandle, readdir, readFile, readlink, statfs } from 'node:fs/promises';
 import { basename, join } from 'node:path';

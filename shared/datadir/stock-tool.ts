@@ -52,7 +52,7 @@ export async function findTool(flags: string[], signal: AbortSignal, named = 'et
   throw new LifeboatError(
     'tool-missing',
     `There is no tool that can do this restore: ${lacking.join('; ')}.`,
-    "Put etcdutl from your etcd's release on PATH (a revision bump needs 3.5.10, or etcdctl 3.4.27; --no-bump declines it). `lifeboat plan --script` can use the etcd image instead.",
+    "Put etcdutl from your etcd's release on PATH (a revision bump needs 3.5.10, or etcdctl 3.4.27; --no-bump declines it).",
   );
 }
 

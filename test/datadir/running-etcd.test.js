@@ -68,6 +68,7 @@ describe.each([
     };
     expect(await restore(dataDir)).toMatchObject(REFUSED);
     expect([databaseOf(dataDir), readdirSync(dirname(dataDir))]).toEqual([database, ['m1']]);
+    expect(readdirSync(dataDir)).toEqual(['member']);
   });
 
   test.skipIf(!hasContainers)('refuses an etcd whose process it cannot see, with its WAL elsewhere', async () => {

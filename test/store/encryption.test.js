@@ -1,10 +1,11 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { fill } from '../../local/data.ts';
 import { Cluster, stateOf } from '../../local/etcd.ts';
 import { output, run, tempDir } from '../../local/processes.ts';
 import { refusal } from '../../local/relays/aws.ts';
+import { CLI } from '../../local/stack.ts';
 import { program } from '../../scripts/programs.mjs';
 import { decryptBytes, encryptBytes } from '../../shared/age/age.ts';
 import { sha256 } from '../../shared/core/bytes.ts';
@@ -152,6 +153,14 @@ describe('an encrypted store', () => {
       code: 0,
       stdout: expect.stringContaining('Restored'),
     });
+
+    const text = readFileSync(join(scripts, `${name}.sh`), 'utf8');
+    for (const secret of [NAME, 'AGE-SECRET-KEY']) expect(text).not.toContain(secret);
+    // This stands in for the single executable, and runs the same code.
+    writeFileSync(join(scripts, 'lifeboat'), `#!/bin/sh\nexec '${process.execPath}' '${CLI}' "$@"\n`, { mode: 0o755 });
+    expect((await script(stranger.file)).code).toBe(6);
+    const handedOver = await script(`${stranger.file},${relative('.', spare.file)}`);
+    expect(handedOver).toMatchObject({ code: 0, stderr: expect.not.stringContaining('is not used') });
   });
 
   test('no key name or value is in an object, a row, a log, or what a killed reader leaves', async () => {

@@ -43,7 +43,6 @@ export interface PlanOptions extends Pick<BumpOptions, 'bump' | 'kubernetes'> {
   script?: string;
   /** How long the scripts' link lasts. */
   expires: number;
-  image?: string;
   /** The path of the identity, for the commands that are printed. */
   identity?: string;
   /** How the members reach the store. */
@@ -124,10 +123,8 @@ async function writeScripts(source: Source, saved: SavedPlan, point: Point, snap
       expiresAt,
       size: saved.size,
       sha256: saved.sha256,
-      etcdVersion: saved.snapshot.etcdVersion,
       dataDir: saved.dataDir,
       walDir: saved.walDir,
-      image: options.image ?? '',
       warnings: saved.warnings,
       recipients,
       planJson: JSON.stringify({ ...saved, recipients }),

@@ -149,7 +149,7 @@ test('verify --live --revision checks the revision that a replay restored', asyn
 let smallTools;
 
 beforeAll(async () => {
-  const names = 'sh awk basename chown cut date df dirname grep id ls mkdir mv rm sha256sum sort sync tail';
+  const names = 'sh awk cat chown cut date df dirname flock grep id ls mkdir mv rm sha256sum sync tail';
   const found = await output('sh', ['-c', `for name in ${names}; do command -v $name; done`]);
   smallTools = found.trim().split('\n');
 });
@@ -165,32 +165,49 @@ function putExecutableIn(dir) {
   writeFileSync(join(dir, 'lifeboat'), `#!/bin/sh\nexec '${process.execPath}' '${CLI}' "$@"\n`, { mode: 0o755 });
 }
 
-test.each(['the stock tools', 'the executable'])(
-  'a script with %s checks, warns and replaces a separate WAL',
-  async (way) => {
-    const walDir = scratch('wal');
-    const { cluster, world, original } = await backedUp({ flags: ['--wal-dir', walDir] });
-    const { dataDir } = cluster.member(0);
-    await cluster.client().delete().key('a');
-    const dir = scratch('scripts');
-    const { members } = await world.cli.json('plan', '--no-bump', '--data-dir', dataDir, '--script', dir);
-    const hasExecutable = way === 'the executable';
-    if (hasExecutable) putExecutableIn(dir);
-    const PATH = hasExecutable ? pathWith() : pathWith(program('curl'), program('zstd'), program('etcd3.5', 'etcdutl'));
-    const script = (flag, env) => run('/bin/sh', [members[0].script, flag], { env: { PATH, ...env } });
+/** A member's script, on a host that has the stock tools and no Node. */
+async function scriptFor({ cluster, world }) {
+  const dir = scratch('scripts');
+  const { dataDir } = cluster.member(0);
+  const { members } = await world.cli.json('plan', '--no-bump', '--data-dir', dataDir, '--script', dir);
+  const PATH = pathWith(program('curl'), program('zstd'), program('etcd3.5', 'etcdutl'));
+  return { dir, dataDir, script: (flag, env) => run('/bin/sh', [members[0].script, flag], { env: { PATH, ...env } }) };
+}
 
-    const checked = await script('--check', { WAL_DIR: walDir });
-    expect(checked).toMatchObject({ code: 0, stderr: expect.stringContaining('holds Kubernetes data') });
-    expect(checked.stdout).toContain(`To do: Stop the etcd that is running on ${dataDir}.`);
-    expect([readdirSync(dirname(dataDir)), readdirSync(dirname(walDir))]).toEqual([['m1'], ['wal']]);
+test('a script with the stock tools checks, warns and replaces the data', async () => {
+  const { cluster, world, original } = await backedUp();
+  await cluster.client().delete().key('a');
+  const { dataDir, script } = await scriptFor({ cluster, world });
 
-    await cluster.stop();
-    expect(await script('--force')).toMatchObject({
-      code: 2,
-      stderr: expect.stringContaining('keeps its WAL elsewhere'),
-    });
-    expect(await script('--force', { WAL_DIR: walDir })).toMatchObject({ code: 0 });
-    await cluster.start();
-    expect((await stateOf(cluster.client())).kvs).toEqual(original.kvs);
-  },
-);
+  const checked = await script('--check');
+  expect(checked).toMatchObject({ code: 0, stderr: expect.stringContaining('holds Kubernetes data') });
+  expect(checked.stdout).toContain(`To do: Stop the etcd that is running on ${dataDir}.`);
+  expect([readdirSync(dirname(dataDir)), readdirSync(dataDir)]).toEqual([['m1'], ['member']]);
+
+  await cluster.stop();
+  expect(await script('--force')).toMatchObject({ code: 0 });
+  await cluster.start();
+  expect((await stateOf(cluster.client())).kvs).toEqual(original.kvs);
+});
+
+test('a script replaces a separate WAL with the executable, and refuses to without it', async () => {
+  const WAL_DIR = scratch('wal');
+  const { cluster, world, original } = await backedUp({ flags: ['--wal-dir', WAL_DIR] });
+  await cluster.client().delete().key('a');
+  const { dir, dataDir, script } = await scriptFor({ cluster, world });
+  const refused = { code: 2, stderr: expect.stringContaining('keeps its WAL elsewhere') };
+  for (const env of [{}, { WAL_DIR }]) expect(await script('--check', env)).toMatchObject(refused);
+
+  putExecutableIn(dir);
+  const PATH = pathWith();
+  const checked = await script('--check', { PATH, WAL_DIR });
+  expect(checked).toMatchObject({ code: 0, stderr: expect.stringContaining('holds Kubernetes data') });
+  expect(checked.stdout).toContain(`To do: Stop the etcd that is running on ${dataDir}.`);
+  expect([readdirSync(dirname(dataDir)), readdirSync(dirname(WAL_DIR))]).toEqual([['m1'], ['wal']]);
+
+  await cluster.stop();
+  expect(await script('--force', { PATH })).toMatchObject(refused);
+  expect(await script('--force', { PATH, WAL_DIR })).toMatchObject({ code: 0 });
+  await cluster.start();
+  expect((await stateOf(cluster.client())).kvs).toEqual(original.kvs);
+});

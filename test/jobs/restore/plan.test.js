@@ -5,7 +5,7 @@ import { fill } from '../../../local/data.ts';
 import { Cluster, stateOf } from '../../../local/etcd.ts';
 import { output, run, tempDir, waitFor } from '../../../local/processes.ts';
 import { program } from '../../../scripts/programs.mjs';
-import { emptyHosts, fakeTool } from '../../support/restore.js';
+import { emptyHosts } from '../../support/restore.js';
 import { deploy, etcd, flipped, scratch } from '../../support/world.js';
 
 let source, world, manifest, original;
@@ -90,9 +90,7 @@ describe('the scripts', () => {
   /** A host with the usual small tools, and no Node. */
   async function hostPath(...extra) {
     const dir = tempDir('path');
-    const basics = 'sh awk basename chown cut date df dirname grep id ls mkdir mv rm sha256sum sort sync tail'.split(
-      ' ',
-    );
+    const basics = 'sh awk cat chown cut date df dirname flock grep id ls mkdir mv rm sha256sum sync tail'.split(' ');
     const found = (await output('sh', ['-c', `for name in ${basics.join(' ')}; do command -v $name; done`]))
       .trim()
       .split('\n');
@@ -172,15 +170,9 @@ describe('the scripts', () => {
     mkdirSync(join(dir, 'member'), { recursive: true });
     writeFileSync(join(dir, 'member', 'precious'), 'mine');
     expect(await runScript(script, PATH, dir)).toMatchObject({ code: 1, left: ['etcd'] });
-    const { code, left } = await runScript(script, PATH, dir, '--force');
-    expect([code, readFileSync(join(dirname(dir), left[1], 'member/precious'), 'utf8')]).toEqual([0, 'mine']);
+    expect(await runScript(script, PATH, dir, '--force')).toMatchObject({ code: 0, left: ['etcd'] });
+    const [aside] = readdirSync(dir);
+    expect(readFileSync(join(dir, aside, 'member/precious'), 'utf8')).toBe('mine');
     expect(existsSync(join(dir, 'member/snap/db'))).toBe(true);
-  });
-
-  test("take the tool from containerd's etcd image (here a stand-in for ctr, which runs the real etcdutl)", async () => {
-    const ctr = `case "$3" in images) echo example.test/pause:3; echo example.test/etcd:3.5.16-0; exit;; esac
-      [ "$9" = example.test/etcd:3.5.16-0 ] || exit 1; shift 11; exec ${etcdutl} "$@"`;
-    const PATH = `${await hostPath(curl, zstd)}:${fakeTool('ctr', ctr)}`;
-    expect(await runScript(await scriptFor(), PATH)).toMatchObject({ code: 0, left: ['etcd'] });
   });
 });
