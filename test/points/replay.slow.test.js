@@ -151,7 +151,8 @@ test('with several members a time goes through plan, which fixes the revision, f
   const { kvs } = await stateOf(client);
   const plan = await world.cli.json('plan', ...members, '--kubernetes', '--script', scratch('plan'));
   await client.put('later').value('x').then(journal);
-  await world.cli.ok(...plan.members[0].args, '--data-dir', hosts.member(0).dataDir);
+  const [{ args }] = plan.members;
+  await world.cli.ok(...args.with(args.indexOf('--data-dir') + 1, hosts.member(0).dataDir));
   await output('sh', [plan.members[1].script], {
     env: { PATH: world.cli.env.PATH, DATA_DIR: hosts.member(1).dataDir },
   });
