@@ -28,8 +28,7 @@ export const RETENTION = {
   keepJournal: `${KEEP_JOURNAL_SECONDS}s`,
 };
 
-/** `checkout` holds the build to test. */
-export async function buildArena(checkout: string) {
+export async function buildArena() {
   const [cluster, servers, spare] = await Promise.all([
     Cluster.plan({ size: 3, partitionable: true, flags: [...flags, ...SLOW_PULSE] }),
     startServers({ moto: true }),
@@ -62,7 +61,7 @@ export async function buildArena(checkout: string) {
     stack,
     keyring,
     secrecy,
-    product: new Product(stack, checkout, (command) => variablesFor(command, secrecy.stage, keyring)),
+    product: new Product(stack, (command) => variablesFor(command, secrecy.stage, keyring)),
     shelves: new Shelves(servers, stack.env),
     /** One for each member. */
     clients,

@@ -13,7 +13,7 @@ import { backUp, expectNoLeak, SEASON_ROUNDS, type Season, startSeason } from '.
 
 const options = readOptions();
 const { seed, rounds } = options;
-const arena = await buildArena(options.checkout);
+const arena = await buildArena();
 if (options.safeguard) arena.product.disable(options.safeguard);
 
 /** Each part of a round has its own dice, so that the timing of one does not change the choices of the next. */

@@ -1,6 +1,3 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { messageOf } from '../shared/core/errors.ts';
 import { FAULTS } from './faults.ts';
@@ -10,7 +7,7 @@ import { SAFEGUARDS } from './product.ts';
 
 const USAGE = `Usage: npm run faults -- [--seed N] [--rounds N] [--from ROUND] [--keep-going] [--verbose]
                          [--only NAME,NAME] [--encryption ${MODES.join('|')}]
-                         [--without SAFEGUARD] [--product BUILT_CHECKOUT]
+                         [--without SAFEGUARD]
 Faults: ${Object.keys(FAULTS).join(', ')}
 Operator's actions: ${Object.keys(ACTIONS).join(', ')}
 Safeguards: ${Object.keys(SAFEGUARDS).join(', ')}`;
@@ -33,29 +30,23 @@ function parse() {
       only: text,
       encryption: text,
       without: text,
-      product: text,
       'keep-going': { type: 'boolean' },
       verbose: { type: 'boolean' },
     },
   });
-  const { only, encryption, without, product } = values;
+  const { only, encryption, without } = values;
   if (encryption !== undefined && !MODES.includes(encryption))
     throw new Error(`--encryption needs one of ${MODES.join(', ')}.`);
   const names = only?.split(',') ?? [...Object.keys(FAULTS), ...Object.keys(ACTIONS)];
   const unknown = names.find((name) => !Object.hasOwn(FAULTS, name) && !Object.hasOwn(ACTIONS, name));
   if (unknown !== undefined) throw new Error(`There is no fault or action "${unknown}".`);
   if (without && !Object.hasOwn(SAFEGUARDS, without)) throw new Error(`There is no safeguard "${without}".`);
-  const checkout = product ?? fileURLToPath(new URL('..', import.meta.url));
-  if (!existsSync(join(checkout, 'dist/cli/main.js')))
-    throw new Error(`${checkout} holds no build. Run \`npm ci\` there.`);
 
-  // The first release has no roll-ups.
-  const hasRollUps = existsSync(join(checkout, 'cli/commands/rollup.ts'));
-  const actions = names.filter((name) => name in ACTIONS && (hasRollUps || name !== 'roll-up'));
+  const actions = names.filter((name) => name in ACTIONS);
   const rollUpChance = only ? 1 : ROLL_UP_CHANCE;
 
   const from = wholeNumber('from', values.from, 1);
-  const given = Object.entries({ only, encryption, without, product }).filter(([, value]) => value);
+  const given = Object.entries({ only, encryption, without }).filter(([, value]) => value);
   return {
     seed: wholeNumber('seed', values.seed, 0),
     from,
@@ -65,7 +56,6 @@ function parse() {
     rollUpChance: actions.includes('roll-up') ? rollUpChance : 0,
     modes: encryption ? [encryption] : MODES,
     safeguard: without ? SAFEGUARDS[without] : undefined,
-    checkout,
     keepGoing: values['keep-going'],
     verbose: values.verbose,
     /** The flags that a repeat of this run needs, beside its seed and rounds. */

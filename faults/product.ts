@@ -1,6 +1,6 @@
 // The build under test, as an operator reaches it: its CLI, its HTTP routes and its schedules.
 import assert from 'node:assert/strict';
-import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Child, tempDir } from '../local/processes.ts';
@@ -68,17 +68,12 @@ export class Product {
   readonly #dir = tempDir('product');
   #scheduled = 0;
 
-  /** Copies the build of `checkout`, so that a rebuild cannot disturb a long run. */
-  constructor(stack: LocalStack, checkout: string, variables: Variables = () => ({})) {
+  /** Copies the CLI, so that a rebuild cannot disturb a long run. The stack has its own copy of the functions. */
+  constructor(stack: LocalStack, variables: Variables = () => ({})) {
     this.#stack = stack;
     this.#variables = variables;
-    cpSync(join(checkout, 'package.json'), join(this.#dir, 'package.json'));
-    cpSync(join(checkout, 'dist/cli'), join(this.#dir, 'dist/cli'), { recursive: true });
-    for (const name of FUNCTIONS) {
-      const code = this.#codeOf(name);
-      rmSync(code, { recursive: true });
-      cpSync(join(checkout, 'dist/functions', name.toLowerCase()), code, { recursive: true });
-    }
+    for (const path of ['package.json', 'dist/cli'])
+      cpSync(new URL(`../${path}`, import.meta.url), join(this.#dir, path), { recursive: true });
   }
 
   disable(edits: Edit[]): void {

@@ -27,7 +27,7 @@ function lookupOf(vpcId) {
 }
 
 /** What the CDK's command gives an app that runs with these settings. */
-export function appSetting(settings, { lookUp = true } = {}) {
+function appSetting(settings, { lookUp = true } = {}) {
   const vpcIds = [settings, ...(settings.clusters ?? [])].flatMap(({ vpcId }) => (lookUp && vpcId) || []);
   return {
     env: { CDK_DEFAULT_ACCOUNT: ACCOUNT, CDK_DEFAULT_REGION: REGION },
