@@ -36,7 +36,7 @@ export interface Source extends Context {
   /** What counts as a large delete, if that is not the default. */
   resetRule?: ResetRule;
   runs(limit: number): Promise<Run[]>;
-  /** Empty where they cannot be read: through the endpoint, or by a role from before there were kits. */
+  /** Empty through the endpoint, which does not serve them. */
   kits(): Promise<Kit[]>;
   /** Whom the encrypted segments are for. */
   recipientSets(): Promise<RecipientSets>;

@@ -1,7 +1,5 @@
 import { KitFolder } from '../archive/kit-folder.ts';
 import { collect } from '../core/async.ts';
-import { hasCode } from '../core/errors.ts';
-import type { Kit } from '../model/kit-document.ts';
 import { toListed } from '../model/marks.ts';
 import type { Run } from '../model/run.ts';
 import { readIndex } from '../store/checkpoints.ts';
@@ -11,15 +9,6 @@ import { openResets } from './resets.ts';
 import { resolve } from './resolve.ts';
 import type { Source } from './source.ts';
 import { chainFrom, segmentsOf } from './windows.ts';
-
-async function kitsIfAllowed({ archive, report }: Store): Promise<Kit[]> {
-  try {
-    return await new KitFolder(archive).list(report);
-  } catch (error) {
-    if (hasCode(error, 'aws-denied')) return [];
-    throw error;
-  }
-}
 
 async function recentRuns(store: Store, limit: number): Promise<Run[]> {
   const { hasTable: hadTable } = store;
@@ -47,7 +36,7 @@ export function storeSource(store: Store): Source {
     open: (manifest) => archive.open(manifest),
     link: (manifest, seconds) => archive.link(manifest, seconds),
     openResets: () => openResets(store),
-    kits: () => kitsIfAllowed(store),
+    kits: () => new KitFolder(archive).list(store.report),
     recipientSets: () => store.recipients.sets(),
     runs: (limit) => recentRuns(store, limit),
   };

@@ -1,7 +1,6 @@
 // The kits as other jobs see them. Nothing here needs an identity.
 import { KitFolder } from '../../archive/kit-folder.ts';
 import { inParallel } from '../../core/async.ts';
-import { hasCode } from '../../core/errors.ts';
 import { timeOfId } from '../../model/ids.ts';
 import { expiredKits } from '../../model/kit-choice.ts';
 import type { Kit } from '../../model/kit-document.ts';
@@ -27,14 +26,7 @@ export async function pruneKits(
   decisions: Decision[],
   { apply }: { apply: boolean },
 ) {
-  try {
-    const expired = expiredKits(await listKits(store), oldestPoint(inventory, decisions));
-    if (apply) await inParallel(expired, (kit) => new KitFolder(store.archive).delete(kit));
-    return expired.map(({ id }) => id);
-  } catch (error) {
-    // A role that was made before there were kits has no right to them.
-    if (!hasCode(error, 'aws-denied')) throw error;
-    store.report.warn(`Recovery kits are not pruned. ${error.message}`);
-    return [];
-  }
+  const expired = expiredKits(await listKits(store), oldestPoint(inventory, decisions));
+  if (apply) await inParallel(expired, (kit) => new KitFolder(store.archive).delete(kit));
+  return expired.map(({ id }) => id);
 }

@@ -59,10 +59,8 @@ async function destroyAllHidden(store: Store, { undoPeriod, apply }: Freeing) {
       result.locked += locked;
       if (folder === 'snapshots') result.remaining = new Set(left.map(({ key }) => store.archive.idOf(key)));
     } catch (error) {
-      if (!hasCode(error, 'aws-denied')) throw error;
-      // A role from before there were kits has no right to them, which pruning the kits has already said.
-      if (folder === 'kits') break;
-      if (apply) throw error;
+      // A trial run is also for roles that may not prune.
+      if (apply || !hasCode(error, 'aws-denied')) throw error;
       store.report.warn(`This role cannot see which objects are past their undo period. ${error.message}`);
       break;
     }

@@ -189,7 +189,8 @@ test('prune removes only the kits that no snapshot needs, and leaves a cluster t
   expect(Versions).toBeUndefined();
 
   denyKits();
-  expect((await world.cli.ok('prune', '--apply')).stderr).toContain('Recovery kits are not pruned');
+  for (const args of [['prune'], ['prune', '--apply'], ['status']])
+    expect(await world.cli.error(...args)).toMatchObject({ code: 'aws-denied' });
 });
 
 test("a host whose certificates are gone stores no kit of kubeadm's", async () => {
