@@ -1,8 +1,7 @@
 // The write-ahead log and the raft snapshot of a new cluster, in whose history nothing has happened but the adding of
 // its members: one entry each, all in term 1 and all committed.
 import crc32c from 'crc-32/crc32c.js';
-import Long from 'long';
-import { Writer } from '../core/protobuf.ts';
+import { encodeMessage, type WireField } from '../core/protobuf.ts';
 import { clusterIdOf, memberJson, type Voter } from './cluster-ids.ts';
 
 export const FIRST_TERM = 1n;
@@ -14,25 +13,15 @@ const RECORD = { metadata: 1n, entry: 2n, state: 3n, checksum: 4n, snapshot: 5n 
 const CONF_CHANGE_ENTRY = 1n;
 const ADD_NODE = 0n;
 
-type Field = [number: number, value: bigint | Buffer | undefined];
-
 /** A protobuf message. Raft's are proto2, in which zeros are written too. */
-function message(...fields: Field[]): Buffer {
-  const writer = Writer.create();
-  for (const [number, value] of fields) {
-    if (value === undefined) continue;
-    if (typeof value === 'bigint') writer.uint32(number << 3).uint64(Long.fromBigInt(value, true));
-    else writer.uint32((number << 3) | 2).bytes(value);
-  }
-  return Buffer.from(writer.finish());
-}
+const message = (...fields: WireField[]) => encodeMessage(fields);
 
 const lastIndex = (voters: Voter[]) => BigInt(voters.length);
 const hex16 = (value: bigint) => value.toString(16).padStart(16, '0');
 const checksumOf = (data: Buffer, previous = 0) => crc32c.buf(data, previous) >>> 0;
 
 /** Field 1 lists the voters, and field 5 says that no change of members is under way. */
-const confState = (voters: Voter[]) => message(...voters.map(({ id }): Field => [1, id]), [5, 0n]);
+const confState = (voters: Voter[]) => message(...voters.map(({ id }): WireField => [1, id]), [5, 0n]);
 
 function addNodeEntry(voter: Voter, index: bigint): Buffer {
   const requestId = 0n;

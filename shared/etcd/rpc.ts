@@ -6,7 +6,7 @@ import descriptor from './descriptor.ts';
 const root = protobuf.Root.fromJSON(descriptor);
 
 /** Each method's request and response. 64-bit integers and enums are strings. */
-export interface Methods {
+interface Methods {
   'Auth/Authenticate': [etcd.IAuthenticateRequest, etcd.IAuthenticateResponse];
   'Auth/AuthStatus': [object, etcd.IAuthStatusResponse];
   'Cluster/MemberList': [etcd.IMemberListRequest, etcd.IMemberListResponse];

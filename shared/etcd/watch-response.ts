@@ -1,5 +1,5 @@
 // A watch response, decoded an event at a time. As objects, all of its events can take twenty times its size.
-import { Reader } from '../core/protobuf.ts';
+import { FieldReader } from '../core/protobuf.ts';
 import type { Change } from '../model/changes.ts';
 import type { Item } from '../snapshot/page.ts';
 import { decodeFields, decodeKeyValue, revisionKey, tombstoneOf } from '../snapshot/records.ts';
@@ -8,10 +8,6 @@ import { decodeFields, decodeKeyValue, revisionKey, tombstoneOf } from '../snaps
 const RESPONSE = { created: 3, canceled: 4, compactRevision: 5, cancelReason: 6, events: 11 };
 const EVENT = { type: 1, kv: 2 };
 const DELETE = 1n;
-
-// A protobuf tag holds the wire type in its low three bits, and the field's number above them.
-const WIRE_TYPE_BITS = 3;
-const WIRE_TYPE_MASK = 0b111;
 
 /** What a response says of the watch itself. */
 export function watchStatus(response: Buffer) {
@@ -33,15 +29,13 @@ interface Event {
 }
 
 function* eventsIn(response: Buffer): Generator<Event> {
-  const reader = Reader.create(response);
-  while (reader.pos < reader.len) {
-    const tag = reader.uint32();
-    if (tag >>> WIRE_TYPE_BITS !== RESPONSE.events) {
-      reader.skipType(tag & WIRE_TYPE_MASK);
-      continue;
-    }
-    const { numbers, bytes } = decodeFields(reader.bytes() as Buffer);
-    yield { deleted: numbers[EVENT.type] === DELETE, kv: bytes[EVENT.kv] ?? Buffer.alloc(0), end: reader.pos };
+  const field = new FieldReader([response]);
+  while (field.next()) {
+    const event = field.value();
+    if (field.number !== RESPONSE.events) continue;
+    if (!Buffer.isBuffer(event)) throw new RangeError('An event is no message.');
+    const { numbers, bytes } = decodeFields(event);
+    yield { deleted: numbers[EVENT.type] === DELETE, kv: bytes[EVENT.kv] ?? Buffer.alloc(0), end: field.offset };
   }
 }
 

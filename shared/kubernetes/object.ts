@@ -34,7 +34,7 @@ export interface KubeObject {
 }
 
 /** A stored value, read. `unknown` names the fields that could not be shown as stored, such as `spec (field 42)`. */
-export interface Understood {
+interface Understood {
   object: KubeObject;
   unknown: string[];
 }

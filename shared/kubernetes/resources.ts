@@ -82,7 +82,7 @@ const namesOf = ({ kind, plural, singular, shortNames }: NamedResource) =>
   [plural, singular ?? kind, kind, ...shortNames].map((name) => name.toLowerCase());
 
 /** A name that no other resource has, such as `deployments.apps`. */
-export const fullName = ({ plural, group }: Resource) => (group ? `${plural}.${group}` : plural);
+const fullName = ({ plural, group }: Resource) => (group ? `${plural}.${group}` : plural);
 
 const VERSION = /^v\d+((alpha|beta)\d+)?(\.|$)/;
 

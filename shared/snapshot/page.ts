@@ -11,7 +11,7 @@ export const META_PAGES = 2;
 // The types of page.
 export const BRANCH = 1;
 export const LEAF = 2;
-export const META = 4;
+const META = 4;
 const FREE_LIST = 16;
 
 // The byte offset of each field, in a page's header, in a meta page after that header, and in an element.

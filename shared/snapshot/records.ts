@@ -1,8 +1,7 @@
 // The records of etcd's `key` and `lease` buckets.
 import { createHash } from 'node:crypto';
-import Long from 'long';
 import { corrupt } from '../core/errors.ts';
-import { Reader, Writer } from '../core/protobuf.ts';
+import { encodeMessage, FieldReader } from '../core/protobuf.ts';
 import type { Change, KeyValue } from '../model/changes.ts';
 import type { Item } from './page.ts';
 
@@ -20,11 +19,6 @@ const TOMBSTONE_KEY_SIZE = 18;
 
 export const LEASE_KEY_SIZE = 8;
 
-// A protobuf tag holds the wire type in its low three bits, and the field's number above them.
-const WIRE_TYPE_BITS = 3;
-const WIRE_TYPE_MASK = 0b111;
-const VARINT = 0;
-const BYTES = 2;
 /** No message that we read has a higher field. The limit keeps a damaged record from making a huge array. */
 const LAST_FIELD = 15;
 
@@ -60,17 +54,13 @@ export function decodeFields(message: Buffer) {
   const numbers: (bigint | undefined)[] = [];
   const bytes: (Buffer | undefined)[] = [];
   try {
-    const reader = Reader.create(message);
-    while (reader.pos < reader.len) {
-      const tag = reader.uint32();
-      const field = tag >>> WIRE_TYPE_BITS;
-      const type = tag & WIRE_TYPE_MASK;
-      if (!field) throw new RangeError('No field has the number 0.');
-      if (field <= LAST_FIELD && type === VARINT) numbers[field] = (reader.int64() as Long).toBigInt();
-      else if (field <= LAST_FIELD && type === BYTES) bytes[field] = reader.bytes() as Buffer;
-      else reader.skipType(type);
+    const field = new FieldReader([message]);
+    while (field.next()) {
+      const value = field.value();
+      if (value === null || field.number > LAST_FIELD) continue;
+      if (typeof value === 'bigint') numbers[field.number] = value;
+      else bytes[field.number] = value;
     }
-    if (reader.pos > reader.len) throw new RangeError('The last number is cut short.');
   } catch (cause) {
     throw corrupt('A record is not valid protobuf.', cause);
   }
@@ -90,19 +80,11 @@ export function decodeKeyValue(record: Buffer): KeyValue {
   };
 }
 
+const isZero = (value: Buffer | bigint) => (typeof value === 'bigint' ? value === 0n : value.length === 0);
+
 /** Fields in order and zeros left out, byte for byte as etcd writes them: HashKV depends on it. */
-function encodeFields(fields: (Buffer | bigint)[]): Buffer {
-  const writer = Writer.create();
-  for (const [index, field] of fields.entries()) {
-    const tag = (index + 1) << WIRE_TYPE_BITS;
-    if (typeof field === 'bigint') {
-      if (field !== 0n) writer.uint32(tag | VARINT).int64(Long.fromBigInt(field));
-    } else if (field.length > 0) {
-      writer.uint32(tag | BYTES).bytes(field);
-    }
-  }
-  return writer.finish() as Buffer;
-}
+const encodeFields = (values: (Buffer | bigint)[]) =>
+  encodeMessage(values.map((value, index) => [index + 1, isZero(value) ? undefined : value]));
 
 /** What etcd stores for a delete. */
 export const tombstoneOf = (key: Buffer) => encodeFields([key]);

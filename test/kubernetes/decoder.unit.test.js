@@ -4,11 +4,10 @@ import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { encode } from 'cborg';
 import * as fc from 'fast-check';
-import Long from 'long';
 import { afterAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { cleanUp, tempDir } from '../../local/processes.ts';
-import { Writer } from '../../shared/core/protobuf.ts';
+import { encodeMessage } from '../../shared/core/protobuf.ts';
 import { loadDecoder } from '../../shared/kubernetes/decoder.ts';
 import { redactSecrets } from '../../shared/kubernetes/secrets.ts';
 import { damaged, expectObjectOrProblem } from '../support/damaged-values.js';
@@ -23,12 +22,11 @@ const decode = (value, decoder = plain, key = KEY) =>
 
 /** Protobuf, from an object whose keys are field numbers. */
 function message(fields) {
-  const writer = Writer.create();
-  for (const [number, value] of Object.entries(fields)) {
-    if (typeof value === 'bigint') writer.uint32(number * 8).int64(Long.fromBigInt(value));
-    else writer.uint32(number * 8 + 2).bytes(typeof value === 'string' ? Buffer.from(value) : message(value));
-  }
-  return writer.finish();
+  const wireValue = (value) => {
+    if (typeof value === 'bigint') return value;
+    return typeof value === 'string' ? Buffer.from(value) : message(value);
+  };
+  return encodeMessage(Object.entries(fields).map(([number, value]) => [Number(number), wireValue(value)]));
 }
 const builtIn = (apiVersion, kind, fields) =>
   Buffer.concat([Buffer.from('k8s\0'), message({ 1: { 1: apiVersion, 2: kind }, 2: fields })]);

@@ -18,7 +18,7 @@ export interface EncryptionKey {
 }
 
 /** What writes a resource's values: a key, the name of a KMS provider such as `kms:v2:vault`, or nothing. */
-export type Writer = EncryptionKey | string | undefined;
+type Writer = EncryptionKey | string | undefined;
 
 export interface EncryptionConfig {
   /** Every key, in the file's order. */

@@ -1,15 +1,7 @@
 // The types whose JSON is not made of their fields: scalars, and messages that Kubernetes prints in a way of their own.
+import type { WireValue } from '../../core/protobuf.ts';
 import { exactInteger, Malformed, readJsonOrCbor, type Trail } from './plain-data.ts';
-import {
-  asBytes,
-  asInteger,
-  bytesAt,
-  integerAt,
-  splitFields,
-  textAt,
-  type WireFields,
-  type WireValue,
-} from './wire-fields.ts';
+import { asBytes, asInteger, bytesAt, integerAt, splitFields, textAt, type WireFields } from './wire-fields.ts';
 
 type ReadLeaf = (value: WireValue | undefined, trail: Trail) => unknown;
 

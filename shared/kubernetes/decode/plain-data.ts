@@ -4,7 +4,7 @@ import { isInteger, parse as parseLossless } from 'lossless-json';
 import { CBOR_MAGIC } from '../values.ts';
 
 /** Far deeper than any real object, and shallow enough for every recursive printer. */
-export const MAX_DEPTH = 200;
+const MAX_DEPTH = 200;
 
 /** Its message never quotes the value, which may be a Secret's. */
 export class Malformed extends Error {}

@@ -1,33 +1,28 @@
 // Reads a stored object into fields that can be changed, and writes those back. Nothing is lost on the way: what this
 // release does not know, or has no need to look into, stays bytes.
 import { isUtf8 } from 'node:buffer';
-import Long from 'long';
 import { stringify } from 'lossless-json';
 import { compare } from '../../core/order.ts';
-import { Writer } from '../../core/protobuf.ts';
+import { encodeMessage, type WireField, type WireValue } from '../../core/protobuf.ts';
 import { SECOND } from '../../core/units.ts';
 import { type Field, PROTOBUF_MAGIC } from '../decode/built-in-kinds.ts';
 import { SPECIAL_MESSAGES } from '../decode/leaf-types.ts';
 import { Malformed, readJsonOrCbor, startsWith, Trail } from '../decode/plain-data.ts';
 import { kinds } from '../decode/stored-object.ts';
-import { asBytes, asInteger, splitFields, textAt, type WireValue } from '../decode/wire-fields.ts';
+import { asBytes, asInteger, splitFields, textAt } from '../decode/wire-fields.ts';
 import type { Draft } from '../object.ts';
-
-const VARINT = 0;
-const BYTES = 2;
 
 type Wire = [number: number, values: WireValue[]];
 
 function joinFields(fields: Wire[]): Buffer {
-  const writer = Writer.create();
+  const flat: WireField[] = [];
   for (const [number, values] of fields.toSorted(([a], [b]) => a - b)) {
     for (const value of values) {
       if (value === null) throw new Malformed('it has a number of fixed width, which no Kubernetes kind has');
-      if (typeof value === 'bigint') writer.uint32((number << 3) | VARINT).int64(Long.fromBigInt(value));
-      else writer.uint32((number << 3) | BYTES).bytes(value);
+      flat.push([number, value]);
     }
   }
-  return Buffer.from(writer.finish());
+  return encodeMessage(flat);
 }
 
 function readValue(type: string, value: WireValue | undefined): unknown {
