@@ -4,6 +4,7 @@ import zlib from 'node:zlib';
 import { corrupt, errno, isOutOfMemory, LifeboatError, messageOf, toLifeboatError } from '../core/errors.ts';
 import { free } from '../core/memory.ts';
 import { MiB, SECOND } from '../core/units.ts';
+import { damagedHeader, readFrameHeader } from './zstd-header.ts';
 
 // Level 3 stores about 3% less and costs more CPU, which is what limits a backup.
 const LEVEL = 1;
@@ -15,7 +16,6 @@ const OUTPUT_CHUNK_SIZE = (MiB / 8) * 3;
 /** zlib's smallest output buffer. With this much to spare, a whole frame decompresses into one buffer. */
 const SPARE_BYTES = 64;
 
-const FRAME_MAGIC = 0xfd2fb528;
 const MIN_FRAME_SIZE = 9;
 
 const hasNativeZstd = 'zstdCompress' in zlib;
@@ -97,26 +97,6 @@ export async function compressFrame(plain: Buffer): Promise<Buffer> {
   return frame;
 }
 
-/** The content size in a frame's header (RFC 8878, 3.1.1.1). Ours always state it. */
-function declaredSize(frame: Buffer): number | undefined {
-  if (frame.length < MIN_FRAME_SIZE || frame.readUInt32LE(0) !== FRAME_MAGIC) return;
-  const descriptor = frame.readUInt8(4);
-  const sizeFlag = descriptor >> 6;
-  const isSingleSegment = (descriptor & 0b10_0000) !== 0;
-  const usesDictionary = (descriptor & 0b11) !== 0;
-  if (usesDictionary) return;
-
-  // The flag gives the width of the size field. Flag 3 means eight bytes, which no frame of ours needs.
-  const widths = [isSingleSegment ? 1 : 0, 2, 4];
-  const width = widths[sizeFlag];
-  // Unless the frame is a single segment, a byte that describes its window comes first.
-  const at = isSingleSegment ? 5 : 6;
-  if (!width || at + width > frame.length) return;
-  const size = frame.readUIntLE(at, width);
-  // A two-byte field counts from 256.
-  return width === 2 ? size + 256 : size;
-}
-
 async function decompress(frame: Buffer, size: number): Promise<Buffer> {
   if (!hasNativeZstd) {
     const zstd = await wasm();
@@ -139,8 +119,8 @@ function isDamage(error: unknown): boolean {
 
 /** Decompresses exactly one frame. One that claims more than `limit` bytes is refused before any allocation. */
 export async function decompressFrame(frame: Buffer, limit: number): Promise<Buffer> {
-  const size = declaredSize(frame);
-  if (size === undefined) throw corrupt('A zstd frame has a damaged header.');
+  const size = readFrameHeader(frame).contentSize;
+  if (size === undefined || frame.length < MIN_FRAME_SIZE) throw damagedHeader();
   if (size > limit) throw corrupt(`A zstd frame claims ${size} bytes, above its limit of ${limit}.`);
   let plain: Buffer;
   try {
