@@ -4,6 +4,7 @@ import { REPORT_PAUSE } from '../../config/schedules.ts';
 import { sleep } from '../../core/async.ts';
 import type { Context } from '../../core/context.ts';
 import { hasCode, LifeboatError } from '../../core/errors.ts';
+import { retryPause } from '../../core/retry-pause.ts';
 import { formatDuration, isoTime, MINUTE, SECOND } from '../../core/units.ts';
 import { Store } from '../../store/store.ts';
 import { AgentMetrics, type TaskName } from './agent-metrics.ts';
@@ -22,12 +23,6 @@ const STANDBY_PAUSE = 3 * SECOND;
 const LOOK_AGAIN = MINUTE;
 
 const MAINTENANCE = { drill: drillTask, prune: pruneTask };
-
-/** An outage is cheap to ask about. Any other failure may come after a whole snapshot, and each try of that costs etcd. */
-function retryPause({ outage }: LifeboatError, failures: number): number {
-  const [first, longest] = outage ? [SECOND, MINUTE] : [10 * SECOND, 15 * MINUTE];
-  return Math.min(first * 2 ** (failures - 1), longest);
-}
 
 class Agent {
   readonly metrics: AgentMetrics;

@@ -1,14 +1,11 @@
-// Which failures the journal outlasts, and how long it waits after each.
+// Which failures the journal outlasts.
 import { sleep } from '../../core/async.ts';
 import { CODES, hasCode, type LifeboatError } from '../../core/errors.ts';
-import { MINUTE, SECOND } from '../../core/units.ts';
+import { retryPause } from '../../core/retry-pause.ts';
 import type { Store } from '../../store/store.ts';
 
 /** Sessions in a row that may fail: enough for an election, or when following for a time, for a rolling restart. */
 const PATIENCE = { once: 3, following: 20 };
-
-const MAX_OUTAGE_PAUSE = 15 * SECOND;
-const MAX_OTHER_PAUSE = 5 * MINUTE;
 
 /** A failure that only a person can put right. */
 function isRefusal(error: LifeboatError): boolean {
@@ -22,13 +19,6 @@ function isRefusal(error: LifeboatError): boolean {
     'store-unsupported',
     'interrupted',
   );
-}
-
-function pauseAfter(error: LifeboatError, failures: number): number {
-  // Short at first, for an election; then longer, so that an outage costs few calls.
-  if (error.outage || error.code === 'stale') return Math.min(failures * failures * 200, MAX_OUTAGE_PAUSE);
-  // Anything else may be a full backup that failed part-way, and each try of that costs etcd.
-  return Math.min(2 ** (failures - 1) * SECOND, MAX_OTHER_PAUSE);
 }
 
 function mayTryAgain(error: LifeboatError, failures: number, followUntil: number): boolean {
@@ -47,5 +37,5 @@ function awaited({ outage, code }: LifeboatError): string {
 export async function waitToRetry(store: Store, error: LifeboatError, failures: number, followUntil: number) {
   if (!mayTryAgain(error, failures, followUntil)) throw error;
   store.report.info(`${awaited(error)} ${error.message}`);
-  await sleep(pauseAfter(error, failures), store.signal);
+  await sleep(retryPause(error, failures), store.signal);
 }
