@@ -4,8 +4,20 @@ import * as z from 'zod';
 import { checkJournalInterval } from '../shared/config/journal-interval.ts';
 import { parseEndpoints } from '../shared/etcd/endpoints.ts';
 import { usesEc2 } from './network.ts';
-import type { EtcdBackupProps } from './props.ts';
-import { cdkValue, checked, checkShape, duration, propsOf, refuse, retentionShape } from './validate.ts';
+import type { EtcdBackupProps, Retention } from './props.ts';
+import { cdkValue, checked, checkShape, duration, propsOf, refuse } from './validate.ts';
+
+/** The rules of `Retention`, given what a count and a duration look like. */
+export const retentionShape = <Count, Time>(count: Count, time: Time) =>
+  ({
+    keepLast: count,
+    keepWithin: time,
+    keepHourly: count,
+    keepDaily: count,
+    keepWeekly: count,
+    keepMonthly: count,
+    keepJournal: time,
+  }) satisfies Record<keyof Retention, unknown>;
 
 const count = z.int().nonnegative();
 

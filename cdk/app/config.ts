@@ -12,8 +12,8 @@ import { parseTags } from '../../shared/etcd/endpoints.ts';
 import { describeIssues } from '../../shared/model/document.ts';
 import { rootOf } from '../../shared/model/location.ts';
 import { identitySecretId } from '../../shared/model/recipients.ts';
+import { retentionShape } from '../check-props.ts';
 import type { VpcEndpoints } from '../props.ts';
-import { retentionShape } from '../validate.ts';
 
 const DEFAULT_FILE = 'lifeboat.json';
 /** The main stack has an output for each, and CloudFormation allows 200 outputs. */

@@ -9,7 +9,7 @@ import { addStacks } from '../app/stack.ts';
 import { declareParameters, finishParameters, openSettings, type Template } from './parameters.ts';
 import { PlainSynthesizer } from './synthesizer.ts';
 
-export interface PlainStack {
+interface PlainStack {
   name: string;
   template: Template;
 }

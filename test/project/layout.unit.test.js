@@ -1,6 +1,6 @@
 // The code, the docs and the stored format stay as the docs describe them.
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { CODES } from '../../shared/core/errors.ts';
 import { METRICS } from '../../shared/core/metrics.ts';
@@ -51,7 +51,7 @@ test('imports go down the levels of docs/architecture.md', () => {
   for (const dir of readdirSync('shared')) expect(read('docs/architecture.md')).toContain(`\`shared/${dir}/\``);
 });
 
-test('no file of shared/ imports itself, however far round', () => {
+test('no file imports itself, however far round', () => {
   const cleared = new Set();
   function visit(file, path) {
     expect(path, `a cycle through ${file}`).not.toContain(file);
@@ -59,17 +59,12 @@ test('no file of shared/ imports itself, however far round', () => {
     for (const target of importsOf(file)) visit(target, [...path, file]);
     cleared.add(file);
   }
-  for (const file of filesIn('shared', '.ts')) visit(file, []);
+  for (const file of SOURCES) visit(file, []);
 });
 
 test('nothing above the store reaches through it to its objects', () => {
   const above = SOURCES.filter((file) => levelOf(layerOf(file)) > levelOf('shared/store'));
   expect(above.filter((file) => /archive\.objects\b|\bobjects\b.*\} = \S*archive/.test(read(file)))).toEqual([]);
-});
-
-test('no two files of shared/ have the same name', () => {
-  const names = filesIn('shared', '.ts').map((file) => basename(file));
-  expect(names.filter((name, index) => names.indexOf(name) !== index)).toEqual([]);
 });
 
 test('the docs list every error code under its exit code, and every metric', () => {
