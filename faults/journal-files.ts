@@ -34,7 +34,7 @@ function rollUpWith(ending: string): JournalFile['rollUp'] {
   return ending === 'index.json.zst' ? 'indexes' : 'joined segments';
 }
 
-export function journalFile(key: string): JournalFile {
+function journalFile(key: string): JournalFile {
   const [, stamp = '', random = '', timeline = '', from, to = from, ending = ''] =
     key.slice(JOURNAL.length).match(NAME) ?? [];
   const kind = ENDINGS[ending as keyof typeof ENDINGS];

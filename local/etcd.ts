@@ -7,7 +7,7 @@ import { Child, freePort, output, tempDir, waitFor } from './processes.ts';
 import { TcpRelay } from './relays/tcp.ts';
 
 /** `given` is the etcd program that LIFEBOAT_ETCD names. With that variable set, it is the default. */
-export type Version = '3.2' | '3.4' | '3.5' | 'given';
+type Version = '3.2' | '3.4' | '3.5' | 'given';
 
 const GIVEN_ETCD = process.env.LIFEBOAT_ETCD;
 

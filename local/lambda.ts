@@ -21,7 +21,7 @@ export interface Environment {
   port: number;
 }
 
-export interface Launch {
+interface Launch {
   /** The folder of the function's code. */
   code: string;
   env: Record<string, string>;

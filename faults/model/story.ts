@@ -42,7 +42,7 @@ export interface Segment {
 }
 
 /** A reset or a large delete, with the snapshots on its two sides. */
-export interface Accident {
+interface Accident {
   kind: 'reset' | 'delete';
   before: Snapshot;
   after: Snapshot;

@@ -51,7 +51,7 @@ export const widgetKind = (apiVersion: string) =>
 export const kindFor = ({ apiVersion, kind }: Json) =>
   KINDS.find((each) => each.kind === kind) ?? widgetKind(apiVersion);
 
-export const keyAt = ({ folder, clusterWide }: Kind, namespace: string | undefined, name: string) =>
+const keyAt = ({ folder, clusterWide }: Kind, namespace: string | undefined, name: string) =>
   `/registry/${folder}/${clusterWide ? '' : `${namespace}/`}${name}`;
 
 export const keyOf = (object: Json) => keyAt(kindFor(object), object.metadata.namespace, object.metadata.name);

@@ -28,7 +28,7 @@ export interface Reply {
 }
 
 /** Passes a call on. A call to S3 may be changed on the way, and is then signed again. */
-export type Forward = (changed?: Pick<Call, 'headers' | 'body'>) => Promise<Reply>;
+type Forward = (changed?: Pick<Call, 'headers' | 'body'>) => Promise<Reply>;
 
 /** Answers a call, with or without `forward()`ing it. `drop` breaks the connection without a word. */
 export type Intercept = (call: Call, forward: Forward) => Promise<Reply | 'drop'> | Reply | 'drop';

@@ -12,7 +12,7 @@ const AWS_PATIENCE = 5 * MINUTE;
 const OTHER_PATIENCE = 5 * SECOND;
 
 /** `unset` is how AWS makes it, and `chosen` is another value that someone gave it. `unknown` cannot be read. */
-export type SettingState = 'on' | 'unset' | 'chosen' | 'unknown';
+type SettingState = 'on' | 'unset' | 'chosen' | 'unknown';
 
 export interface ResourceSetting {
   /** As `init` prints it. */

@@ -30,7 +30,7 @@ const clientConfig = { url: 'https://127.0.0.1/never' };
 const webhooks = [{ name: 'a.example.com', rules, clientConfig, sideEffects: 'None', admissionReviewVersions: ['v1'] }];
 const matchConstraints = { resourceRules: rules };
 
-export const sample = (apiVersion, kind, fields, name = NAME) => ({ apiVersion, kind, metadata: { name }, ...fields });
+const sample = (apiVersion, kind, fields, name = NAME) => ({ apiVersion, kind, metadata: { name }, ...fields });
 
 /** `certificate` and `request` are PEM. */
 export const builtInSamples = ({ certificate, request }) => [

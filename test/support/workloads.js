@@ -16,7 +16,7 @@ export const secret = (ns, name, rest) => object('v1', 'Secret', ns, name, { str
 export const service = (ns, name, spec) =>
   object('v1', 'Service', ns, name, { spec: { selector: { app: name }, ports: [{ port: 80 }], ...spec } });
 
-export const podTemplate = (app, spec) => ({
+const podTemplate = (app, spec) => ({
   metadata: { labels: { app } },
   spec: { containers: [{ name: app, image: `${app}:1` }], ...spec },
 });

@@ -12,7 +12,7 @@ import type { Supply } from './supply.ts';
 /** etcd fills two log files of 64 MB as soon as it starts. */
 const ROOM_FOR_LOGS = 128 * MiB;
 
-export interface Draft {
+interface Draft {
   dataDir: string;
   walDir?: string;
   /** Reads the snapshot before it is changed, and settles who the member is. The bump depends on the snapshot. */

@@ -22,7 +22,7 @@ import type { Rolling } from './rolling.ts';
 import { writeRollUps } from './write-roll-ups.ts';
 
 /** As long as a link from the endpoint lasts by default, and longer than a function can run. */
-export const DEFAULT_WAIT = 15 * MINUTE;
+const DEFAULT_WAIT = 15 * MINUTE;
 
 export interface RollUpOptions extends RunOptions {
   /** How long a period is left alone once it is over, and how long what a roll-up replaces stays for those who are reading it. */

@@ -14,7 +14,7 @@ import type { ObjectPlan } from './write-back.ts';
 
 export type Known = Pick<Facts, 'before' | 'now' | 'remedies' | 'isResumed'>;
 
-export interface ObjectChoice {
+interface ObjectChoice {
   prefix: string;
   /** The objects that may be selected, as far as their keys tell. */
   places: ObjectKey[];
