@@ -71,8 +71,12 @@ export class FieldReader {
     return this.#take(this.#unsigned());
   }
 
-  /** Moves on to the buffer that holds the next byte. */
   #hasMore(): boolean {
+    return this.offset < this.#part.length || this.#moveOn();
+  }
+
+  /** Goes to the buffer that holds the next byte. False if there is none. */
+  #moveOn(): boolean {
     while (this.offset === this.#part.length) {
       const next = this.#parts[this.#index + 1];
       if (!next) return false;

@@ -9,7 +9,7 @@ function fieldsIn(parts) {
   return fields;
 }
 
-test('what protobufjs writes is read back exactly, wherever the message is cut', () => {
+test('what protobufjs writes is read back exactly, wherever the message is cut', async () => {
   const integer = fc
     .integer({ min: 0, max: 63 })
     .chain((bits) => fc.bigInt(-(2n ** BigInt(bits)), 2n ** BigInt(bits) - 1n));
@@ -20,7 +20,7 @@ test('what protobufjs writes is read back exactly, wherever the message is cut',
     const cut = place % (message.length + 1);
     expect(fieldsIn([message.subarray(0, cut), message.subarray(cut)])).toEqual(fields);
   });
-  fc.assert(property, { numRuns: 500, seed: 1 });
+  await fc.assert(property, { numRuns: 500, seed: 1 });
 });
 
 test.each([
