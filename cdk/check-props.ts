@@ -2,16 +2,19 @@ import { Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import * as z from 'zod';
 import { checkJournalInterval } from '../shared/config/journal-interval.ts';
+import { RETENTION, RETENTION_RULES } from '../shared/config/table/job-rows.ts';
 import { parseEndpoints } from '../shared/etcd/endpoints.ts';
 import { usesEc2 } from './network.ts';
 import type { EtcdBackupProps } from './props.ts';
-import { cdkValue, checked, checkShape, duration, propsOf, refuse, retentionShape } from './validate.ts';
+import { cdkValue, checked, checkShape, duration, propsOf, refuse } from './validate.ts';
 
 const count = z.int().nonnegative();
 
 /** In MiB and in seconds. The upper limits are Lambda's. */
 const MEMORY = { min: 256, max: 10_240 };
 const TIMEOUT = { min: 10, max: 900 };
+
+const RULE_TYPES = { count, duration };
 
 const sizing = propsOf({
   memorySize: z.int().min(MEMORY.min).max(MEMORY.max),
@@ -51,11 +54,14 @@ const schema = propsOf({
   dialTimeout: duration,
   commandTimeout: duration,
   idleTimeout: duration,
-  schedule: cdkValue('expressionString', 'an events.Schedule'),
+  schedule: z.union(
+    [z.string(), cdkValue('expressionString', 'an events.Schedule')],
+    'expected an events.Schedule or a string',
+  ),
   maxAge: duration,
   salvage: z.boolean(),
   resetDetection: propsOf({ minKeys: count, dropPercent: count.max(100) }),
-  retention: propsOf(retentionShape(count, duration)),
+  retention: propsOf(Object.fromEntries(RETENTION_RULES.map((name) => [name, RULE_TYPES[RETENTION[name].type]]))),
   alarmTopic: cdkValue('topicArn', 'an SNS topic'),
   alarmEmails: z.array(
     z.string().refine((email) => Token.isUnresolved(email) || /^\S+@\S+$/.test(email), 'expected an email address'),

@@ -21,7 +21,7 @@ import { BackupStore } from './backup-store.ts';
 import { checkProps } from './check-props.ts';
 import { encryptionSettings, grantDrillIdentity } from './encryption.ts';
 import { addFirstBackup, addFirstReport } from './first-backup.ts';
-import { etcdSettings, maxAgeOf, seconds, secretIdOf, storeSettings } from './function-settings.ts';
+import { etcdSettings, maxAgeOf, scheduleOf, seconds, secretIdOf, storeSettings } from './function-settings.ts';
 import { addFunctionUrl } from './function-url.ts';
 import { JobFunctions } from './job-functions.ts';
 import { addAlarms, addDashboard, addStoreAlarms, addTopic, metricOf, REPORT_INTERVAL } from './monitoring.ts';
@@ -54,7 +54,8 @@ export class EtcdBackup extends Construct {
   constructor(scope: Construct, id: string, props: EtcdBackupProps) {
     super(scope, id);
     checkProps(this, props);
-    const { cluster = DEFAULT_CLUSTER, schedule = events.Schedule.expression(DEFAULT_SCHEDULES.backup) } = props;
+    const { cluster = DEFAULT_CLUSTER } = props;
+    const schedule = scheduleOf(this, props.schedule ?? DEFAULT_SCHEDULES.backup);
     checked(this, 'cluster', () => rootOf(cluster));
     const root = checked(this, 'storePrefix', () => rootOf(cluster, props.storePrefix));
     const maxAge = maxAgeOf(this, schedule, props.maxAge);
@@ -114,8 +115,8 @@ export class EtcdBackup extends Construct {
       this.#functions.schedule(name, when, this.maintainFunction, tasks);
     // These two share a rule, because an account's quota of rules limits the size of a fleet.
     maintain('Report', events.Schedule.rate(REPORT_INTERVAL), 'report', ...(props.journal ? ['rollup'] : []));
-    maintain('Drill', events.Schedule.expression(DEFAULT_SCHEDULES.drill), 'drill');
-    maintain('Prune', events.Schedule.expression(DEFAULT_SCHEDULES.prune), 'prune');
+    maintain('Drill', scheduleOf(this, DEFAULT_SCHEDULES.drill), 'drill');
+    maintain('Prune', scheduleOf(this, DEFAULT_SCHEDULES.prune), 'prune');
 
     this.restoreFunction = this.#functions.add('Restore', 'Serves the backups of', {
       memorySize: 1024,

@@ -1,15 +1,11 @@
 // Props, as the settings that the functions read from their environment.
-import {
-  type Duration,
-  type aws_events as events,
-  Fn,
-  type aws_secretsmanager as secretsmanager,
-  Token,
-} from 'aws-cdk-lib';
+import { Duration, aws_events as events, Fn, type aws_secretsmanager as secretsmanager, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { allowedAge, longestPause } from '../shared/config/schedules.ts';
+import { fromCrontab } from '../shared/config/crontab.ts';
+import { allowedAge, isExpression, longestPause } from '../shared/config/schedules.ts';
+import { RETENTION_RULES } from '../shared/config/table/job-rows.ts';
 import type { SettingValues } from '../shared/config/variables.ts';
-import { formatDuration, SECOND } from '../shared/core/units.ts';
+import { formatDuration, parseDuration, SECOND } from '../shared/core/units.ts';
 import type { BackupStore } from './backup-store.ts';
 import type { EtcdBackupProps } from './props.ts';
 import { checked, refuse } from './validate.ts';
@@ -18,6 +14,17 @@ export const seconds = (duration: Duration | undefined) => duration && `${durati
 
 /** A secret that is imported by name has only a partial ARN, which Secrets Manager may mismatch. */
 export const secretIdOf = (secret: secretsmanager.ISecret | undefined) => secret?.secretFullArn ?? secret?.secretName;
+
+/** Takes whatever the agent's --schedule takes, also inside `Schedule.expression`. */
+export function scheduleOf(scope: Construct, given: events.Schedule | string): events.Schedule {
+  const text = typeof given === 'string' ? given.trim() : given.expressionString;
+  if (Token.isUnresolved(text)) return events.Schedule.expression(text);
+  return checked(scope, 'schedule', () => {
+    const when = fromCrontab(text);
+    if (isExpression(when) || typeof given !== 'string') return events.Schedule.expression(when);
+    return events.Schedule.rate(Duration.minutes(Duration.millis(parseDuration(when)).toMinutes()));
+  });
+}
 
 export function maxAgeOf(scope: Construct, { expressionString }: events.Schedule, given: Duration | undefined): number {
   if (Token.isUnresolved(expressionString)) {
@@ -31,6 +38,8 @@ export function maxAgeOf(scope: Construct, { expressionString }: events.Schedule
   return maxAge;
 }
 
+const ruleText = (rule: number | Duration | undefined) => (typeof rule === 'number' ? rule : seconds(rule));
+
 /** What every function, and `lifeboat --stack`, knows. */
 export const storeSettings = (store: BackupStore, { retention = {}, ...props }: EtcdBackupProps, maxAge: number) =>
   ({
@@ -39,13 +48,7 @@ export const storeSettings = (store: BackupStore, { retention = {}, ...props }: 
     cluster: props.cluster,
     storePrefix: props.storePrefix,
     maxAge: `${maxAge / SECOND}s`,
-    keepLast: retention.keepLast,
-    keepWithin: seconds(retention.keepWithin),
-    keepHourly: retention.keepHourly,
-    keepDaily: retention.keepDaily,
-    keepWeekly: retention.keepWeekly,
-    keepMonthly: retention.keepMonthly,
-    keepJournal: seconds(retention.keepJournal),
+    ...Object.fromEntries(RETENTION_RULES.map((name) => [name, ruleText(retention[name])])),
     undoPeriod: store.freesItself ? 'lifecycle' : seconds(store.undoPeriod),
     resetMinKeys: props.resetDetection?.minKeys,
     resetDropPercent: props.resetDetection?.dropPercent,

@@ -116,8 +116,8 @@ export interface EtcdBackupProps {
   /** How long a stream from etcd may stay silent. @default 30 seconds */
   readonly idleTimeout?: Duration;
 
-  /** @default - every hour */
-  readonly schedule?: events.Schedule;
+  /** A `Schedule`, or text such as `30min`, `@daily` or `0 3 * * *`, in UTC. @default - every hour */
+  readonly schedule?: events.Schedule | string;
   /** How old the newest good backup may be. @default - the schedule's longest pause, plus half of it (15 minutes at least) */
   readonly maxAge?: Duration;
   /** Without quorum, still copy the most advanced member. The run fails all the same. @default false */

@@ -4,7 +4,6 @@ import * as z from 'zod';
 import { LifeboatError, messageOf } from '../shared/core/errors.ts';
 import { DAY } from '../shared/core/units.ts';
 import { describeIssues } from '../shared/model/document.ts';
-import type { Retention } from './props.ts';
 
 /** Fails the synth, naming the construct and the prop. */
 export function refuse(scope: Construct, prop: string, problem: string, cause?: unknown): never {
@@ -43,15 +42,3 @@ export const wholeDays = duration.refine((value) => {
 
 /** An object of optional props, and no others. */
 export const propsOf = (shape: z.ZodRawShape) => z.strictObject(shape).partial();
-
-/** The rules of `Retention`, given what a count and a duration look like. */
-export const retentionShape = <Count, Time>(count: Count, time: Time) =>
-  ({
-    keepLast: count,
-    keepWithin: time,
-    keepHourly: count,
-    keepDaily: count,
-    keepWeekly: count,
-    keepMonthly: count,
-    keepJournal: time,
-  }) satisfies Record<keyof Retention, unknown>;

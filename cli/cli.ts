@@ -1,7 +1,8 @@
 import { Codec } from '../shared/archive/codec.ts';
 import { keysOf } from '../shared/config/encryption-keys.ts';
+import { over } from '../shared/config/precedence.ts';
 import { Settings } from '../shared/config/settings.ts';
-import { ETCD_LOCATORS, type SettingValues } from '../shared/config/variables.ts';
+import { ETCD_LOCATORS, type SettingValues, STORE_LOCATORS } from '../shared/config/variables.ts';
 import type { Context } from '../shared/core/context.ts';
 import { hasCode, LifeboatError, usage } from '../shared/core/errors.ts';
 import type { EtcdSettings } from '../shared/etcd/etcd-access.ts';
@@ -12,8 +13,6 @@ import { otherClustersHint } from '../shared/store/other-clusters.ts';
 import { Store } from '../shared/store/store.ts';
 import { readerHasGone, writeStdout } from './stdout.ts';
 import { reporter, toJson } from './terminal.ts';
-
-const WAYS = ['bucket', 'folder', 'stack', 'url'] as const;
 
 /** A long list is written in batches of about this size, since each write waits for its reader. */
 const BATCH_BYTES = 64 * 1024;
@@ -29,7 +28,7 @@ export class Cli {
   /** The store in which the command has looked for one cluster's backups. */
   #searched?: Store;
 
-  constructor(flags: SettingValues & { writeOut: string }, signal: AbortSignal) {
+  constructor(flags: SettingValues & { writeOut?: string }, signal: AbortSignal) {
     this.#flags = flags;
     this.#given = new Settings(flags);
     this.json = flags.writeOut === 'json';
@@ -61,14 +60,14 @@ export class Cli {
 
   /** How the store is reached. A flag for one way beats the variables for the others. */
   get way() {
-    const flagged = WAYS.filter((way) => this.#given.isFlag(way));
+    const flagged = STORE_LOCATORS.filter((way) => this.#given.isFlag(way));
     if (flagged.length > 1) throw usage(`--${flagged.join(' and --')} each name a store.`, 'Give only one of them.');
-    return flagged[0] ?? WAYS.find((way) => this.#given.text(way)) ?? 'bucket';
+    return flagged[0] ?? STORE_LOCATORS.find((way) => this.#given.text(way)) ?? 'bucket';
   }
 
   /** Whether a flag or a variable names a store at all. */
   get namesStore(): boolean {
-    return WAYS.some((way) => this.#given.text(way));
+    return STORE_LOCATORS.some((way) => this.#given.text(way));
   }
 
   /** Whether a flag says where etcd is, and so asks for the work to be done from here. */
@@ -98,10 +97,7 @@ export class Cli {
   async deployed(): Promise<Settings> {
     const deployment = await this.deployment();
     if (!deployment) return this.settings;
-    const given = Object.entries(this.#flags).filter(([, value]) => value !== '');
-    // Either of these flags sets aside all that the stack says of encryption.
-    const encryption = this.choosesEncryption ? { recipients: false, noEncryption: false } : {};
-    const values = { storePrefix: false, ...deployment.settings, ...encryption, ...Object.fromEntries(given) };
+    const values = over(this.#flags, { storePrefix: false, ...deployment.settings });
     this.#deployed ??= new Settings(values, { name: this.#stackName, etcd: deployment.etcd, report: reporter });
     return this.#deployed;
   }

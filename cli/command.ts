@@ -2,18 +2,22 @@
 import { writeFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import { defaultCacheDir } from '../shared/config/cache-settings.ts';
-import type { SettingValues } from '../shared/config/variables.ts';
+import { over } from '../shared/config/precedence.ts';
+import type { SettingName, SettingValues } from '../shared/config/variables.ts';
 import { describeCauses } from '../shared/core/causes.ts';
 import { debugIsSetInEnvironment, isDebugging, startDebugging, stopDebugging } from '../shared/core/debug.ts';
 import { LifeboatError, messageOf, toLifeboatError } from '../shared/core/errors.ts';
 import { printable } from '../shared/core/text.ts';
 import { removeOldCopies } from '../shared/points/cache/old-copies.ts';
 import { Cli } from './cli.ts';
+import { blameFile, type ConfigFile, readConfigFile } from './config-file.ts';
 import { abortOnSignal, whenStuck } from './lifetime.ts';
 import { hostOptions } from './options.ts';
+import { handOn, pasteable } from './pasteable.ts';
 import { watchRepeats } from './repeated-flags.ts';
 import { readerHasGone } from './stdout.ts';
 import { paint, reporter, say, toJson } from './terminal.ts';
+import { leadWithUsualFlags } from './usual-flags.ts';
 
 interface Definition<Flags> {
   description: string;
@@ -23,6 +27,12 @@ interface Definition<Flags> {
   /** Whether `-w yaml` is allowed. */
   printsYaml?: boolean;
   shared: ((command: Command) => void)[];
+  /** Its --kubeadm means something of its own, for which etcd's manifest is not read. */
+  hasOwnKubeadm?: boolean;
+  /** Settings whose flags mean something else here than in the agent's file. */
+  notFromFile?: SettingName[];
+  /** A command in one of its messages may be about either store, so it gains no flags. */
+  hasTwoStores?: boolean;
   /** Settles flags that can be read in two ways, before they become settings. */
   prepare?(flags: Flags & CommonFlags): Flags & CommonFlags;
   run(cli: Cli, flags: Flags, ...args: (string | undefined)[]): Promise<void>;
@@ -54,11 +64,12 @@ function fail(error: LifeboatError, { writeOut, terminationLog }: CommonFlags): 
     stopDebugging();
     for (const line of describeCauses(error)) sayDebug(line);
   }
-  const message = `${printable(error.message)} [${error.code}]`;
-  const hint = printable(error.hint);
+  const words = { message: pasteable(error.message), hint: pasteable(error.hint) };
+  const message = `${printable(words.message)} [${error.code}]`;
+  const hint = printable(words.hint);
   if (terminationLog) writeTerminationLog(terminationLog, `${message}\n${hint}\n`);
   if (writeOut === 'json') {
-    say(toJson({ error: { ...error.details, ...error.problem } }));
+    say(toJson({ error: { ...error.details, ...error.problem, ...words } }));
     return;
   }
   say(`${paint('red', 'error:', process.stderr)} ${message}`);
@@ -72,13 +83,16 @@ function explain(cause: unknown, signal: AbortSignal): LifeboatError {
 }
 
 /** Adds the host's own settings to the flags, if they are asked for. */
-async function open<Flags extends CommonFlags>(command: Command, flags: Flags, signal: AbortSignal) {
-  // The --kubeadm of `secret put`, which may name a folder, reads no manifest.
-  const readsManifest =
-    flags.kubeadm && !command.options.some(({ long, optional }) => long === '--kubeadm' && optional);
+async function open<Flags extends CommonFlags>(
+  command: Command,
+  flags: Flags,
+  { fromFile = {}, hasOwnKubeadm }: { fromFile?: SettingValues; hasOwnKubeadm?: boolean },
+  signal: AbortSignal,
+) {
+  const readsManifest = flags.kubeadm && !hasOwnKubeadm;
   if (!readsManifest && flags.etcdConfig === undefined) return { cli: new Cli(flags, signal), flags };
   const { onHost } = await import('./on-host.ts');
-  return onHost(command, flags, signal);
+  return onHost(command, flags, fromFile, signal);
 }
 
 export const define =
@@ -88,6 +102,9 @@ export const define =
     setup,
     printsYaml,
     shared,
+    hasOwnKubeadm,
+    notFromFile,
+    hasTwoStores,
     prepare = (flags) => flags,
     run,
   }: Definition<Flags>) =>
@@ -104,6 +121,7 @@ export const define =
     );
     for (const add of shared) add(command);
     hostOptions(command);
+    leadWithUsualFlags(command);
     const refuseRepeats = watchRepeats(command);
     command
       .description(description)
@@ -116,16 +134,20 @@ export const define =
         fail(toLifeboatError(error), flags);
         process.exit();
       });
+      let file: ConfigFile | undefined;
       const work = async () => {
         refuseRepeats();
         await removeOldCopies(defaultCacheDir(), reporter);
-        const opened = await open(command, flags, signal);
+        if (!hasTwoStores) handOn(flags);
+        file = readConfigFile(command, flags, { report: reporter, ignored: notFromFile });
+        const fromFile = file?.values;
+        const opened = await open(command, over(flags, fromFile ?? {}), { fromFile, hasOwnKubeadm }, signal);
         await opened.cli.namingOtherClusters(() => run(opened.cli, opened.flags, ...command.processedArgs));
       };
       try {
         await Promise.race([work(), whenStuck()]);
       } catch (cause) {
-        const error = explain(cause, signal);
+        const error = explain(blameFile(cause, file), signal);
         // A reader that has gone, as `head` does, has all that it wanted.
         if (!readerHasGone(error)) fail(error, flags);
       }

@@ -11,9 +11,11 @@ import {
   takeEndpoints,
   takeIdentity,
 } from '../shared/config/host-values.ts';
-import { ETCD_LOCATORS, flagOf, type SettingValues, VARIABLES } from '../shared/config/variables.ts';
+import { fromVariable } from '../shared/config/precedence.ts';
+import { ETCD_LOCATORS, flagOf, type SettingValues } from '../shared/config/variables.ts';
 import type { Reporter } from '../shared/core/reporter.ts';
 import { shellWord } from '../shared/core/text.ts';
+import { hasFlag } from './options.ts';
 
 /** The flags, of whichever command, that bear on what is taken from the host. */
 export interface HostFlags extends SettingValues, Directories {
@@ -29,8 +31,6 @@ export interface HostFlags extends SettingValues, Directories {
   ifEmpty?: boolean;
   live?: boolean;
 }
-
-export const hasFlag = (command: Command, name: string) => command.options.some(({ long }) => long === flagOf(name));
 
 /** A member that restores by itself cannot be asked, so the list must be one that can be trusted. */
 function takeInitialCluster(setup: EtcdSetup): Taken {
@@ -56,18 +56,25 @@ function takeForConnection(command: Command, setup: EtcdSetup, given: HostFlags)
   if (connects && !ETCD_LOCATORS.some((name) => given[name])) taken.push(takeEndpoints(setup));
   if (connects && given.secret) return taken;
   if (!given.cacert) taken.push(takeAuthority(setup));
-  const mayBorrow = connects && !process.env[VARIABLES.cert];
+  const mayBorrow = connects && !fromVariable('cert');
   if (!given.cert && !given.key) taken.push(takeClient(setup, mayBorrow));
   return taken;
 }
 
-/** The flags that the host adds to those that were typed. */
-export function flagsFromHost(command: Command, setup: EtcdSetup, report: Reporter): HostFlags {
-  const isTyped = (name: string) => command.getOptionValueSource(name) === 'cli' && command.getOptionValue(name) !== '';
-  const given: HostFlags = Object.fromEntries(Object.entries(command.opts()).filter(([name]) => isTyped(name)));
+/** The flags that the host adds to those that were typed. `fromFile` has the settings that count as typed too. */
+export function flagsFromHost(
+  command: Command,
+  setup: EtcdSetup,
+  report: Reporter,
+  fromFile: SettingValues = {},
+): HostFlags {
+  const typed = Object.entries(command.opts()).filter(
+    ([name, value]) => command.getOptionValueSource(name) === 'cli' && value !== '',
+  );
+  const given: HostFlags = Object.fromEntries([...Object.entries(fromFile), ...typed]);
   const taken = [...takeForRestore(command, setup, given), ...takeForConnection(command, setup, given)];
   const offered = taken.flatMap(({ values }) => Object.entries(values));
-  const added = offered.filter(([name, value]) => value && !isTyped(name));
+  const added = offered.filter(([name, value]) => value && !(name in given));
 
   const words = added.map(([name, value = '']) => `${flagOf(name)} ${shellWord(value)}`);
   report.info(words.length ? `From ${setup.file}: ${words.join(' ')}` : `Nothing is needed from ${setup.file}.`);

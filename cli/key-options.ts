@@ -1,12 +1,15 @@
 // The flags of the commands that look inside backups.
 import type { Command } from 'commander';
 import { cacheSettings } from '../shared/config/cache-settings.ts';
+import { namesOf } from '../shared/config/table/all-rows.ts';
+import { CACHE } from '../shared/config/table/store-rows.ts';
 import { usage } from '../shared/core/errors.ts';
 import type { KeyRange } from '../shared/model/key-range.ts';
 import type { Viewer, ViewRequest } from '../shared/points/view.ts';
 import type { Cli } from './cli.ts';
 import { addSettings, sourceOptions } from './options.ts';
 import { pointOptions } from './point-options.ts';
+import { viewRequest } from './requests.ts';
 
 export interface KeyFlags extends ViewRequest {
   /** `true` is etcdctl's form, in which the key itself is the prefix. */
@@ -23,16 +26,7 @@ export function fileOption(command: Command): void {
 }
 
 export function cacheOptions(command: Command): void {
-  addSettings(command, 'Cache:', [
-    ['noCache', '', 'download the snapshot again, and keep no copy of it'],
-    [
-      'cacheDir',
-      'dir',
-      'keep copies here for the next question (default: only of encrypted backups, in ~/.cache/lifeboat)',
-    ],
-    ['cacheSize', 'size', 'how much space they may take (default: 4GiB)'],
-    ['cacheMaxAge', 'duration', 'how long each is kept (default: 24h)'],
-  ]);
+  addSettings(command, namesOf(CACHE));
 }
 
 export function viewOptions(command: Command): void {
@@ -58,12 +52,12 @@ export function keyArguments(
   const notOneKey = () => usage('This needs one key or one prefix.', 'Write KEY, or --prefix PREFIX.');
   if (typeof flags.prefix === 'string') {
     if (second) throw notOneKey();
-    return { range: toRange(flags.prefix, true, flags.hex), request: { ...flags, id: first } };
+    return { range: toRange(flags.prefix, true, flags.hex), request: viewRequest(flags, first) };
   }
   const isPrefix = flags.prefix === true;
   // An empty prefix means every key, but there is no empty key.
   if (first === undefined || (first === '' && !isPrefix)) throw notOneKey();
-  return { range: toRange(first, isPrefix, flags.hex), request: { ...flags, id: second } };
+  return { range: toRange(first, isPrefix, flags.hex), request: viewRequest(flags, second) };
 }
 
 /** What is written to a cluster, with `apply`, comes from the store and never from the cache. */

@@ -4,6 +4,7 @@ import packageJson from '../package.json' with { type: 'json' };
 import { messageOf } from '../shared/core/errors.ts';
 // Loads only the command that is asked for, so that `--help` starts fast.
 import { hideAgeKeys } from '../shared/core/redact.ts';
+import { commandFirst } from './command-first.ts';
 import { exitSoon } from './lifetime.ts';
 import { readerHasGone, writeStdout } from './stdout.ts';
 
@@ -78,31 +79,12 @@ Exit codes:
      could mean the snapshot from before or the one from after. Name one, or
      run "lifeboat accept".`;
 
-const SHORT_FLAGS_WITH_VALUE = ['-w', '-n', '-l', '-o'];
-const LONG_FLAGS_WITHOUT_VALUE = [
-  '--',
-  '--help',
-  '--version',
-  '--debug',
-  '--all-namespaces',
-  '--all-kinds',
-  '--kubeadm',
-  '--show-secrets',
-];
-
-/** Whether this flag's value is the next argument. */
-function takesValue(flag: string): boolean {
-  if (SHORT_FLAGS_WITH_VALUE.includes(flag)) return true;
-  if (LONG_FLAGS_WITHOUT_VALUE.includes(flag)) return false;
-  return flag.startsWith('--') && !flag.startsWith('--no-') && !flag.includes('=');
-}
-
-/** Moves the command's name to the front, since etcdctl's users put flags before it. */
-function commandFirst(args: string[]): string[] {
-  let at = 0;
-  while (args[at]?.startsWith('-')) at += takesValue(args[at] ?? '') ? 2 : 1;
-  const name = args[at];
-  return name === undefined ? args : [name, ...args.toSpliced(at, 1)];
+async function lookUp(name: string): Promise<Command | undefined> {
+  const [, load] = Object.values(COMMANDS).find((commands) => Object.hasOwn(commands, name))?.[name] ?? [];
+  if (!load) return undefined;
+  const command = new Command(name);
+  (await load()).default(command);
+  return command;
 }
 
 // The SDK would open every run on Node 20 with a notice about its own support policy.
@@ -125,7 +107,7 @@ async function printHelp(): Promise<void> {
   }
 }
 
-const args = commandFirst(process.argv.slice(2));
+const args = await commandFirst(process.argv.slice(2), lookUp);
 const program = new Command('lifeboat')
   .description('Back up etcd to S3, and get a cluster back.')
   .version(packageJson.version)

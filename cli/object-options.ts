@@ -1,9 +1,11 @@
 // The flags of the commands that speak of Kubernetes objects.
 
 import type { Command } from 'commander';
+import { resolveSetting } from '../shared/config/precedence.ts';
 import { usage } from '../shared/core/errors.ts';
 import { loadDecoder } from '../shared/kubernetes/decoder.ts';
 import type { SelectorFlags } from '../shared/kubernetes/selector.ts';
+import { settingOption } from './options.ts';
 
 export interface ObjectFlags extends SelectorFlags {
   encryptionConfig?: string;
@@ -44,13 +46,7 @@ export function allKindsOption(command: Command): void {
 }
 
 export function encryptionOption(command: Command): void {
-  command
-    .optionsGroup(GROUP)
-    .option(
-      '--encryption-config <file>',
-      "the API server's EncryptionConfiguration, to read encrypted values [LIFEBOAT_ENCRYPTION_CONFIG]",
-    )
-    .optionsGroup('Options:');
+  command.addOption(settingOption('encryptionConfig').helpGroup(GROUP));
 }
 
 export function showSecretsOption(command: Command): void {
@@ -62,7 +58,7 @@ export const selectsObjects = ({ namespace, allNamespaces, selector }: SelectorF
   namespace !== undefined || allNamespaces === true || selector !== undefined;
 
 export const decoderOptions = (flags: ObjectFlags) => ({
-  encryptionConfig: flags.encryptionConfig ?? (process.env.LIFEBOAT_ENCRYPTION_CONFIG || undefined),
+  encryptionConfig: resolveSetting('encryptionConfig', { encryptionConfig: flags.encryptionConfig }),
 });
 
 export const decoderFor = (flags: ObjectFlags) => loadDecoder(decoderOptions(flags));

@@ -4,15 +4,20 @@ import type { Command } from 'commander';
 import type { EtcdSetup } from '../shared/config/etcd-setup.ts';
 import { activeManifest, readEtcdConfig, readKubeadm } from '../shared/config/host-files.ts';
 import { initialClusterOf } from '../shared/config/host-values.ts';
-import { usage } from '../shared/core/errors.ts';
+import { resolveSetting } from '../shared/config/precedence.ts';
+import type { SettingValues } from '../shared/config/variables.ts';
+import { hasCode, usage } from '../shared/core/errors.ts';
+import { shellWord } from '../shared/core/text.ts';
 import { DEFAULT_NAME, DEFAULT_PEER_URL } from '../shared/datadir/members.ts';
 import type { PointRequest } from '../shared/history/choose-point.ts';
+import { kubeadmEncryptionConfig } from '../shared/jobs/kit/distributions.ts';
 import { Cli } from './cli.ts';
-import { flagsFromHost, type HostFlags, hasFlag } from './host-flags.ts';
-import { waitOf } from './options.ts';
+import { flagsFromHost, type HostFlags } from './host-flags.ts';
+import { hasFlag, waitOf } from './options.ts';
+import { pointRequest } from './requests.ts';
 import { reporter } from './terminal.ts';
 
-type Flags = HostFlags & { writeOut: string; wait?: boolean; timeout?: number; check?: boolean };
+type Flags = HostFlags & PointRequest & { writeOut: string; wait?: boolean; timeout?: number; check?: boolean };
 
 /** Adds the other members to the local endpoint. The time that this takes counts towards --timeout. */
 async function withEveryMember<F extends Flags>(flags: F, signal: AbortSignal): Promise<F> {
@@ -56,21 +61,43 @@ async function refuseUnusedWal(setup: EtcdSetup, planPath: string): Promise<void
   );
 }
 
+/** Most objects are not encrypted, so a configuration that cannot be had stops nothing. */
+function findEncryptionConfig(): string | undefined {
+  try {
+    const path = kubeadmEncryptionConfig();
+    if (path) reporter.info(`From the API server's manifest: --encryption-config ${shellWord(path)}`);
+    return path;
+  } catch (error) {
+    if (!hasCode(error, 'usage')) throw error;
+    reporter.warn(`${error.message} To read encrypted values, give --encryption-config.`);
+    return undefined;
+  }
+}
+
 /** Returns the typed flags together with the host's, and a `Cli` that has them. */
-export async function onHost<F extends Flags>(command: Command, typed: F, signal: AbortSignal) {
+export async function onHost<F extends Flags>(
+  command: Command,
+  typed: F,
+  fromFile: SettingValues,
+  signal: AbortSignal,
+) {
   if (typed.kubeadm && typed.etcdConfig) {
     throw usage("--kubeadm and --etcd-config each name etcd's settings.", 'Give only one of them.');
   }
   const setup = typed.etcdConfig === undefined ? readKubeadm() : readEtcdConfig(typed.etcdConfig);
-  const added = flagsFromHost(command, setup, reporter);
-  let flags: F = { ...typed, ...added, hostFile: setup.file };
+  // A flag beats the file, and so does what a flag finds.
+  const isAskedByFile = Boolean(fromFile.kubeadm || fromFile.etcdConfig);
+  const added = flagsFromHost(command, setup, reporter, isAskedByFile ? fromFile : {});
+  let flags: F = { ...typed, ...added, hostFile: setup.file, findsOthers: Boolean(added.endpoints) };
+  if (typed.kubeadm && hasFlag(command, 'encryptionConfig') && !resolveSetting('encryptionConfig', typed))
+    flags.encryptionConfig = findEncryptionConfig();
   if (added.endpoints) flags = await withEveryMember(flags, signal);
   const cli = new Cli(flags, signal);
 
   const restoresByHand = hasFlag(command, 'initialAdvertisePeerUrls') && !flags.ifEmpty;
   if (!restoresByHand) return { cli, flags };
   if (!flags.plan && !flags.initialCluster) {
-    await requireLoneMember(cli, setup, flags, { ...flags, id: command.processedArgs[0] });
+    await requireLoneMember(cli, setup, flags, pointRequest(flags, command.processedArgs[0]));
   }
   // A plan on the standard input can be read only once.
   if (flags.plan && flags.plan !== '-' && !flags.walDir) await refuseUnusedWal(setup, flags.plan);

@@ -1,36 +1,62 @@
 // The flags that several commands share.
 
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { flagOf, type SettingName, VARIABLES } from '../shared/config/variables.ts';
+import { GROUPS, namesOf, rowOf, type SettingName } from '../shared/config/table/all-rows.ts';
+import { CONNECTION, CREDENTIALS, MEMBERS } from '../shared/config/table/etcd-rows.ts';
+import { isSwitch } from '../shared/config/table/row.ts';
+import { flagOf } from '../shared/config/variables.ts';
 import { toLifeboatError } from '../shared/core/errors.ts';
 import { MINUTE, parseDuration } from '../shared/core/units.ts';
 import { RepeatableOption } from './repeated-flags.ts';
 
 const SHORT_FLAGS: Partial<Record<SettingName, string>> = { discoverySrv: '-d' };
 
-/** Adds settings, each as `[name, its value's placeholder or '', help]`. */
-export function addSettings(command: Command, group: string, settings: [SettingName, string, string][]): void {
-  for (const [name, value, help] of settings) {
-    const flag = value ? `${flagOf(name)} <${value}>` : flagOf(name);
-    const short = SHORT_FLAGS[name];
-    const option = new Option(short ? `${short}, ${flag}` : flag, `${help} [${VARIABLES[name]}]`).helpGroup(group);
-    // A setting whose name starts with "no" is one of its own, and not the opposite of another.
-    option.negate = false;
+/** Their values are joined by commas, as in their variables. */
+const REPEATABLE: SettingName[] = ['recipients', 'identity'];
+
+export const hasFlag = (command: Command, name: string) => command.options.some(({ long }) => long === flagOf(name));
+
+function joinRepeats(text: string, earlier?: string): string {
+  // An unset shell variable must not turn encryption off.
+  if (!text.trim()) throw new InvalidArgumentError('It is empty.');
+  return earlier ? `${earlier},${text}` : text;
+}
+
+/** `help` replaces the table's, for a command to which the setting means something more particular. */
+export function settingOption(name: SettingName, help = rowOf(name).help): Option {
+  const row = rowOf(name);
+  const long = isSwitch(row) ? flagOf(name) : `${flagOf(name)} <${row.placeholder ?? row.type}>`;
+  const flags = SHORT_FLAGS[name] ? `${SHORT_FLAGS[name]}, ${long}` : long;
+  const notes = [row.default && `(default: ${row.default})`, row.variable && `[${row.variable}]`];
+  const description = [help, ...notes.filter(Boolean)].join(' ');
+  const option = REPEATABLE.includes(name)
+    ? new RepeatableOption(flags, description).argParser(joinRepeats)
+    : new Option(flags, description);
+  option.attributeName = () => name;
+  // A setting whose name starts with "no" is one of its own, and not the opposite of another.
+  option.negate = false;
+  const [group] = Object.entries(GROUPS).find(([, rows]) => name in rows) ?? ['Options'];
+  return option.helpGroup(`${group}:`);
+}
+
+/** Go reads a boolean alone, or with `=true` or `=false`. An optional value would swallow the next argument. */
+function addGoSpellings(command: Command, name: SettingName): void {
+  for (const value of ['true', 'false']) {
+    const option = new Option(`${flagOf(name)}=${value}`).preset(value).hideHelp();
+    option.attributeName = () => name;
     command.addOption(option);
   }
 }
 
+export function addSettings(command: Command, names: SettingName[]): void {
+  for (const name of names) {
+    command.addOption(settingOption(name));
+    if (rowOf(name).type === 'goSwitch') addGoSpellings(command, name);
+  }
+}
+
 export function storeOptions(command: Command): void {
-  addSettings(command, 'Store:', [
-    ['stack', 'name', 'take the bucket, the table and the other settings from this CloudFormation stack'],
-    ['bucket', 'name', 'the S3 bucket that holds the backups'],
-    ['folder', 'dir', 'a directory that holds the backups, in place of a bucket'],
-    ['table', 'name', 'the DynamoDB table that lists them, if the store has one'],
-    ['cluster', 'name', 'the name under which this cluster\'s backups are stored (default: "default")'],
-    ['storePrefix', 'path', "the folder in the store that holds the cluster's own folder"],
-    ['sse', 'kind', 'ask S3 to encrypt what is written: AES256, aws:kms or aws:kms:dsse'],
-    ['sseKmsKeyId', 'id', 'the KMS key for --sse aws:kms'],
-  ]);
+  addSettings(command, ['stack', 'bucket', 'folder', 'table', 'cluster', 'storePrefix', 'sse', 'sseKmsKeyId']);
   command.addOption(
     new Option('--no-table', 'use the bucket alone, though a variable or the stack names a table').helpGroup('Store:'),
   );
@@ -39,106 +65,31 @@ export function storeOptions(command: Command): void {
 /** For commands that only read, and so also work through the HTTP endpoint. */
 export function sourceOptions(command: Command): void {
   storeOptions(command);
-  addSettings(command, 'Store:', [
-    ['url', 'url', "read through the stack's RestoreUrl, instead of from the bucket and the table"],
-  ]);
+  addSettings(command, ['url']);
   identityOptions(command);
 }
 
-const ENCRYPTION = 'Encryption:';
-
-/** Adds a setting whose flag may be repeated. Its values are joined by commas, as in its variable. */
-function addRepeatable(command: Command, name: SettingName, value: string, help: string): void {
-  const option = new RepeatableOption(`${flagOf(name)} <${value}>`, `${help} [${VARIABLES[name]}]`).helpGroup(
-    ENCRYPTION,
-  );
-  option.attributeName = () => name;
-  option.argParser((text: string, earlier?: string) => {
-    // An unset shell variable must not turn encryption off.
-    if (!text.trim()) throw new InvalidArgumentError('It is empty.');
-    return earlier ? `${earlier},${text}` : text;
-  });
-  command.addOption(option);
-}
-
 /** For commands that store etcd's data. */
-export function recipientOptions(command: Command): void {
-  addRepeatable(command, 'recipients', 'age1…', 'encrypt to this age public key; repeat it for several');
-  addSettings(command, ENCRYPTION, [
-    ['noEncryption', '', "write plain data, although the cluster's backups are encrypted"],
-  ]);
-}
+export const recipientOptions = (command: Command) => addSettings(command, ['recipients', 'noEncryption']);
 
 /** For commands that read etcd's data. */
-export function identityOptions(command: Command): void {
-  addRepeatable(command, 'identity', 'file', 'decrypt with the age secret keys in this file; repeat it for several');
-  addSettings(command, ENCRYPTION, [['identitySecret', 'id', 'a Secrets Manager secret that holds such a file']]);
-}
+export const identityOptions = (command: Command) => addSettings(command, ['identity', 'identitySecret']);
 
-export function credentialOptions(command: Command): void {
-  addSettings(command, 'etcd:', [
-    ['cacert', 'file', "the CA of the servers' certificates"],
-    ['cert', 'file', 'a client certificate'],
-    ['key', 'file', "the client certificate's private key"],
-    ['user', 'name[:password]', 'a user with the root role'],
-    ['password', 'password', "the user's password"],
-    ['serverName', 'name', "the name to expect in the servers' certificates"],
-    ['secret', 'id', 'a Secrets Manager secret with these credentials'],
-  ]);
-}
+export const credentialOptions = (command: Command) => addSettings(command, namesOf(CREDENTIALS));
 
-/** A flag as Go reads a boolean: alone, or with `=true` or `=false`. An optional value would swallow the next argument. */
-function addEtcdctlSwitch(command: Command, name: SettingName, help: string): void {
-  addSettings(command, 'etcd:', [[name, '', help]]);
-  for (const value of ['true', 'false']) {
-    const option = new Option(`${flagOf(name)}=${value}`).preset(value).hideHelp();
-    option.attributeName = () => name;
-    command.addOption(option);
-  }
-}
+export const etcdOptions = (command: Command) =>
+  addSettings(command, namesOf({ ...MEMBERS, ...CREDENTIALS, ...CONNECTION }));
 
-export function etcdOptions(command: Command): void {
-  addSettings(command, 'etcd:', [
-    [
-      'endpoints',
-      'list',
-      'the address of every member, with commas between (default: 127.0.0.1:2379, or with --stack its members)',
-    ],
-    ['discoverySrv', 'domain', "find members by etcd's SRV records"],
-    ['discoverySrvName', 'name', "the suffix of those records' name"],
-    ['discoveryTags', 'name=value,…', 'find members by EC2 tags'],
-    ['discoveryAsg', 'name', 'find members by auto-scaling group'],
-    ['discoveryPort', 'port', 'the client port of those instances (default: 2379)'],
-  ]);
-  credentialOptions(command);
-  addEtcdctlSwitch(command, 'insecureSkipTlsVerify', "do not check the servers' certificates");
-  addEtcdctlSwitch(command, 'insecureTransport', 'with =false, use TLS for endpoints that have no scheme');
-  addEtcdctlSwitch(command, 'insecureDiscovery', 'also use SRV records without TLS; with =false, never');
-  addSettings(command, 'etcd:', [
-    ['authJwtToken', 'token', 'a token that etcd has issued, in place of --user'],
-    ['keepaliveTime', 'duration', 'ping a member this often during a call (default: never)'],
-    ['keepaliveTimeout', 'duration', 'how long to wait for the answer to a ping (default: 6s)'],
-    ['dnsServers', 'list', "name servers to ask in place of the system's"],
-    ['dialTimeout', 'duration', 'how long to wait for a connection (default: 2s)'],
-    ['commandTimeout', 'duration', 'how long to wait for an answer, such as the read that proves quorum (default: 5s)'],
-    ['idleTimeout', 'duration', 'give up on a stream that sends nothing for this long (default: 30s)'],
-  ]);
-}
+/** Whether the command has a use for what --kubeadm finds. */
+export const usesHost = (command: Command) =>
+  ['dataDir', 'cacert', 'encryptionConfig', 'k3s'].some((name) => hasFlag(command, name));
 
-/** Every command takes these. Its help shows them if it has a flag that they can fill. */
+/** Every command takes these. Its help shows the host's files if it has a flag that they can fill. */
 export function hostOptions(command: Command): void {
-  const flags = command.options.map(({ long }) => long);
-  const isOfUse = flags.includes('--data-dir') || flags.includes('--cacert');
-  const add = (flag: string, help: string) =>
-    command.addOption(new Option(flag, help).helpGroup('This host:').hideHelp(!isOfUse));
-  // `secret put` has a --kubeadm of its own, which may name a folder.
-  if (!flags.includes('--kubeadm')) {
-    add(
-      '--kubeadm',
-      "take the member's name, URLs, directories and certificates from etcd's manifest under /etc/kubernetes [LIFEBOAT_KUBEADM_DIR names another folder]",
-    );
-  }
-  add('--etcd-config <file>', "take the member's settings from etcd's YAML file, environment file or pod manifest");
+  addSettings(command, ['config']);
+  // `secret put` and `kit put` have a --kubeadm of their own.
+  const names = (['kubeadm', 'etcdConfig'] as const).filter((name) => !hasFlag(command, name));
+  for (const name of names) command.addOption(settingOption(name).hideHelp(!usesHost(command)));
 }
 
 export function wholeNumber(text: string): bigint {

@@ -1,5 +1,6 @@
 // What `--plan` means on the command line: where the plan's snapshot comes from, and what flags may add to it.
 import { dirname, join } from 'node:path';
+import { over } from '../shared/config/precedence.ts';
 import type { SettingValues } from '../shared/config/variables.ts';
 import { statIfExists } from '../shared/core/files.ts';
 import { bundledSnapshot } from '../shared/datadir/member-script.ts';
@@ -11,8 +12,9 @@ import type { RestoreOptions } from '../shared/jobs/restore/restore.ts';
 import { refuseContradictions, restoreSupplied } from '../shared/jobs/restore/restore-planned.ts';
 import { bundledSupply, linkedSupply, type Supply, storedSupply } from '../shared/jobs/restore/supply.ts';
 import { Cli } from './cli.ts';
+import { restoreOptions } from './requests.ts';
 
-type Flags = Partial<RestoreOptions> & PointRequest & SettingValues;
+type Flags = Partial<RestoreOptions> & SettingValues;
 
 /** A flag may name another way to the store, such as a replica: the plan's SHA-256 decides what is restored. */
 function withPlansStore(cli: Cli, { store }: SavedPlan, flags: Flags): Cli {
@@ -22,8 +24,7 @@ function withPlansStore(cli: Cli, { store }: SavedPlan, flags: Flags): Cli {
   const way = namesPlace || flags.url ? {} : { bucket, folder, url };
   // `false` keeps out a variable, which may be left over from work on another store.
   const planned = url && namesPlace ? {} : { ...way, cluster, storePrefix, table: false };
-  const given = Object.entries(flags).filter(([, value]) => value !== undefined && value !== '');
-  return new Cli({ ...planned, ...Object.fromEntries(given), writeOut: 'simple' }, cli.context.signal);
+  return new Cli(over(flags, planned), cli.context.signal);
 }
 
 async function supplyOf(cli: Cli, plan: SavedPlan, path: string, flags: Flags): Promise<Supply> {
@@ -38,14 +39,15 @@ async function supplyOf(cli: Cli, plan: SavedPlan, path: string, flags: Flags): 
   return storedSupply(await withPlansStore(cli, plan, flags).source(), plan);
 }
 
-export async function restoreFromPlan(cli: Cli, path: string, flags: Flags) {
+export async function restoreFromPlan(cli: Cli, path: string, point: PointRequest, flags: Flags) {
   const plan = await readPlan(path);
-  refuseContradictions(plan, flags);
+  const options = restoreOptions(flags, flags.dataDir || plan.dataDir || DEFAULT_DATA_DIR);
+  refuseContradictions(plan, { ...point, ...options });
   const { report } = cli.context;
-  const dataDir = flags.dataDir || plan.dataDir;
   const walDir = flags.walDir || plan.walDir;
-  if (!dataDir) report.info(`No --data-dir was given, here or to the plan, so ${DEFAULT_DATA_DIR} is assumed.`);
+  if (!flags.dataDir && !plan.dataDir)
+    report.info(`No --data-dir was given, here or to the plan, so ${DEFAULT_DATA_DIR} is assumed.`);
   if (walDir && !flags.walDir) report.info(`The WAL goes to ${walDir}, as the plan says. etcd needs that --wal-dir.`);
   const supply = await supplyOf(cli, plan, path, flags);
-  return restoreSupplied(cli.context, plan, supply, { ...flags, dataDir: dataDir || DEFAULT_DATA_DIR, walDir });
+  return restoreSupplied(cli.context, plan, supply, { ...options, walDir });
 }

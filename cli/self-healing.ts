@@ -5,6 +5,7 @@ import type { PointRequest } from '../shared/history/choose-point.ts';
 import { type Healed, type HealOptions, restoreIfEmpty } from '../shared/jobs/heal/heal.ts';
 import type { Cli } from './cli.ts';
 import { duration } from './options.ts';
+import { restoreOptions } from './requests.ts';
 
 export interface HealFlags extends Pick<HealOptions, 'allowNew' | 'waitForMembers'> {
   ifEmpty?: boolean;
@@ -62,7 +63,7 @@ const unknownMembers = (hostFile: string) =>
   );
 
 export async function heal(cli: Cli, request: PointRequest, options: Partial<HealOptions> & HealFlags): Promise<void> {
-  const { dataDir, hostFile, initialCluster } = options;
+  const { dataDir, hostFile, initialCluster, allowNew, waitForMembers } = options;
   if (!dataDir) throw usage('No data directory is named.', 'Give --data-dir, --kubeadm or --etcd-config.');
   // It is thrown only when the backups are opened, since a member that has its data must still start.
   const obstacle = hostFile && !initialCluster ? unknownMembers(hostFile) : undefined;
@@ -76,7 +77,11 @@ export async function heal(cli: Cli, request: PointRequest, options: Partial<Hea
   };
   const maxAge = async () => (await cli.deployed()).duration('maxAge');
   const backups = { signal: cli.context.signal, source, store, maxAge };
-  const healed = await restoreIfEmpty(backups, request, { ...options, dataDir });
+  const healed = await restoreIfEmpty(backups, request, {
+    ...restoreOptions(options, dataDir),
+    allowNew,
+    waitForMembers,
+  });
   if (obstacle) cli.context.report.warn(`This member could not heal itself. ${obstacle.message} ${obstacle.hint}`);
   await cli.print(healed, () => describe(healed));
 }

@@ -3,6 +3,7 @@ import { hideAgeKeys } from '../shared/core/redact.ts';
 import type { Progress, Reporter } from '../shared/core/reporter.ts';
 import { printable } from '../shared/core/text.ts';
 import { formatBytes, formatDuration, SECOND } from '../shared/core/units.ts';
+import { pasteable } from './pasteable.ts';
 
 const { stderr, stdout, env } = process;
 
@@ -76,8 +77,8 @@ function progress(label: string, total: number): Progress {
 }
 
 export const reporter: Reporter = {
-  info: (message) => say(printable(message)),
-  warn: (message) => say(`${paint('yellow', 'warning:', stderr)} ${printable(message)}`),
+  info: (message) => say(printable(pasteable(message))),
+  warn: (message) => say(`${paint('yellow', 'warning:', stderr)} ${printable(pasteable(message))}`),
   progress,
 };
 

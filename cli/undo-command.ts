@@ -14,6 +14,8 @@ import { viewerOf } from './key-options.ts';
 import { escaped } from './key-views.ts';
 import { decoderOptions, type ObjectFlags } from './object-options.ts';
 import { duration } from './options.ts';
+import { pasteable } from './pasteable.ts';
+import { viewRequest } from './requests.ts';
 
 const DEFAULT_SETTLE = 10 * SECOND;
 const MAX_NAMES_IN_ERROR = 10;
@@ -42,7 +44,7 @@ const OUTCOMES: Record<string, string> = {
   removed: 'it was removed again. Look at its owners, and at the controllers that manage it',
 };
 
-export const noteOf = ({ outcome, note }: Step) => OUTCOMES[outcome ?? ''] ?? note;
+export const noteOf = ({ outcome, note }: Step) => OUTCOMES[outcome ?? ''] ?? (note && pasteable(note));
 
 export const stepJson = (step: Step) => ({
   action: step.action,
@@ -75,15 +77,19 @@ function incomplete(failed: Step[], point: string): LifeboatError {
 export async function runUndo(
   cli: Cli,
   flags: UndoFlags,
-  run: (viewer: Viewer, request: UndoFlags, options: UndoOptions) => Promise<UndoResult>,
+  run: (viewer: Viewer, request: UndoRequest, options: UndoOptions) => Promise<UndoResult>,
   show: { json(steps: Step[]): object; text(result: UndoResult): string },
 ): Promise<UndoResult> {
-  const { apply, settle = DEFAULT_SETTLE, skipHashCheck = false } = flags;
+  const { apply, settle = DEFAULT_SETTLE, skipHashCheck = false, timeText, etcdPrefix } = flags;
   const editor = await loadEditor(decoderOptions(flags));
   const needsStore = apply || (!flags.file && cli.way !== 'url');
   const store = needsStore ? await cli.store() : undefined;
   const options = { editor, apply, store, settle, backup: backupOptions(await cli.deployed()) };
-  const result = await run(viewerOf(cli, { apply }), { ...flags, skipHashCheck }, options);
+  const result = await run(
+    viewerOf(cli, { apply }),
+    { ...viewRequest(flags), skipHashCheck, timeText, etcdPrefix },
+    options,
+  );
 
   const { steps, point, ...facts } = result;
   await cli.print({ ...facts, ...show.json(steps) }, () => show.text(result));

@@ -14,6 +14,7 @@ const VITEST = ['node_modules/vitest/vitest.mjs', 'run'];
 /** @type {Record<string, { needs: ProgramName[], args: string[], anyNode?: boolean }>} */
 const TASKS = {
   'build:exe': { needs: [], args: ['scripts/build-exe.mjs'] },
+  'docs:settings': { needs: [], args: ['scripts/settings-page.ts'] },
   template: { needs: [], args: ['dist/cdk/template.cjs'], anyNode: true },
   demo: { needs: [...STACK, 'curl'], args: ['local/demo.ts'] },
   'smoke:aws': { needs: [], args: ['scripts/smoke/main.ts'] },
@@ -68,8 +69,8 @@ try {
     // Some development tools ask for a newer Node than this one, and get it below.
     step('npm', 'ci', '--ignore-scripts', '--include=dev', '--loglevel=error');
   }
-  // The unit tests read the source itself.
-  const needsBuild = name !== 'test:unit';
+  // These read the source itself.
+  const needsBuild = name !== 'test:unit' && name !== 'docs:settings';
   const sources = ['cdk', 'cli', 'functions', 'scripts', 'shared'].flatMap((dir) =>
     readdirSync(dir, { recursive: true, encoding: 'utf8' }).map((file) => join(dir, file)),
   );

@@ -1,7 +1,7 @@
 // One cluster's settings, as an `EtcdBackup` and its outputs.
-import { Annotations, CfnOutput, Duration, aws_ec2 as ec2, aws_events as events, type Stack } from 'aws-cdk-lib';
+import { Annotations, CfnOutput, aws_ec2 as ec2, type Stack } from 'aws-cdk-lib';
 import { checkJournalInterval } from '../../shared/config/journal-interval.ts';
-import { parseDuration } from '../../shared/core/units.ts';
+import { RETENTION_RULES } from '../../shared/config/table/job-rows.ts';
 import { EtcdBackup } from '../etcd-backup.ts';
 import type { Discovery, Encryption, EtcdBackupProps } from '../props.ts';
 import { checked, refuse } from '../validate.ts';
@@ -11,14 +11,6 @@ import { lookUpVpc } from './subnets.ts';
 
 /** The id of an `EtcdBackup` is part of the logical ids of all that it holds. */
 export const BACKUP_ID = 'Etcd';
-
-function scheduleOf(stack: Stack, text: string): events.Schedule {
-  if (/^(rate|cron)\(/.test(text)) return events.Schedule.expression(text);
-  return checked(stack, 'schedule', () => {
-    const minutes = Duration.millis(parseDuration(text)).toMinutes();
-    return events.Schedule.rate(Duration.minutes(minutes));
-  });
-}
 
 export function discoveryOf(config: Config): Discovery | undefined {
   const { discoverySrv: srv, discoveryTags: tags, discoveryAsg: autoScalingGroup } = config;
@@ -81,16 +73,15 @@ export function addTextOutputs(stack: Stack, outputs: Record<string, string | un
 
 /** `given` has the store, and whatever else a fleet's other stacks provide. */
 export function addCluster(stack: Stack, config: Config, given: EtcdBackupProps): EtcdBackup {
-  const { keepLast, keepWithin, keepHourly, keepDaily, keepWeekly, keepMonthly, keepJournal } = config;
   const backup = new EtcdBackup(stack, BACKUP_ID, {
     ...Object.fromEntries(PROPS.map((name) => [name, config[name]])),
     ...networkOf(stack, config),
     discovery: discoveryOf(config),
     journal: journalOf(stack, config),
-    retention: { keepLast, keepWithin, keepHourly, keepDaily, keepWeekly, keepMonthly, keepJournal },
+    retention: Object.fromEntries(RETENTION_RULES.map((name) => [name, config[name]])),
     secret: importSecret(stack, config, 'secret'),
     encryption: encryptionOf(stack, config),
-    schedule: config.schedule ? scheduleOf(stack, config.schedule) : undefined,
+    schedule: config.schedule,
     ...given,
   });
   addTextOutputs(stack, { PrivateApiUrl: backup.privateApiUrl, RestoreUrl: publishedUrl(backup) });

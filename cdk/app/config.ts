@@ -3,6 +3,8 @@
 import { existsSync } from 'node:fs';
 import { Duration } from 'aws-cdk-lib';
 import * as z from 'zod';
+import { fileSchema, withoutEmpty } from '../../shared/config/file-schema.ts';
+import { rowOf, type TABLE } from '../../shared/config/table/all-rows.ts';
 import { ETCD_LOCATORS, RETENTION_DURATIONS } from '../../shared/config/variables.ts';
 import { LifeboatError, messageOf } from '../../shared/core/errors.ts';
 import { readSettingsFile } from '../../shared/core/settings-file.ts';
@@ -11,9 +13,7 @@ import { monthsWarning, parseDuration } from '../../shared/core/units.ts';
 import { parseTags } from '../../shared/etcd/endpoints.ts';
 import { describeIssues } from '../../shared/model/document.ts';
 import { rootOf } from '../../shared/model/location.ts';
-import { identitySecretId } from '../../shared/model/recipients.ts';
 import type { VpcEndpoints } from '../props.ts';
-import { retentionShape } from '../validate.ts';
 
 const DEFAULT_FILE = 'lifeboat.json';
 /** The main stack has an output for each, and CloudFormation allows 200 outputs. */
@@ -22,11 +22,9 @@ export const MAX_CLUSTERS = 180;
 const STORE_WIDE = ['stackName', 'bucket', 'table', 'keyArn', 'tableKeyArn', 'auditTrail', 'alarmEmails', 'clusters'];
 const ENDPOINT_NAMES = ['s3', 'dynamodb', 'secretsManager', 'ec2'] as const satisfies (keyof VpcEndpoints)[];
 
-const text = z.string().trim();
-const list = z.union([z.array(text), z.string().transform(splitList)]);
-const count = z.coerce.number();
+const list = z.union([z.array(z.string().trim()), z.string().transform(splitList)]);
 const flag = z.union([z.boolean(), z.stringbool()]);
-const duration = z.coerce.string().transform((value, context) => {
+const duration = z.string().transform((value, context) => {
   try {
     return Duration.millis(parseDuration(value));
   } catch (error) {
@@ -55,56 +53,37 @@ const entries = z
   .min(1, 'is empty')
   .max(MAX_CLUSTERS, `takes up to ${MAX_CLUSTERS}; give the rest a fleet with another stackName`);
 
-const schema = z
-  .strictObject({
-    stackName: text,
-    cluster: text,
-    clusters: entries,
-    storePrefix: text,
-    endpoints: list,
-    secret: text,
-    secretKeyArn: text,
-    serverName: text,
-    dnsServers: list,
-    dialTimeout: duration,
-    commandTimeout: duration,
-    idleTimeout: duration,
-    schedule: text,
-    maxAge: duration,
-    salvage: flag,
-    journal: z.union([flag, z.literal('continuous').transform(() => ({ continuous: true }))]),
-    journalInterval: duration,
-    recipients: list,
-    noEncryption: flag,
-    drillIdentity: text.pipe(identitySecretId),
-    drillIdentityKeyArn: text,
-    ...retentionShape(count, duration),
-    alarmEmails: list,
-    dashboard: flag,
-    bucket: text,
-    table: text,
-    tableKeyArn: text,
-    keyArn: text,
-    discoverySrv: text,
-    discoverySrvName: text,
-    discoveryTags: z.union([z.record(text, text), text.transform(parseTags)]),
-    discoveryAsg: text,
-    discoveryPort: count,
-    auditTrail: flag,
-    firstBackup: flag,
-    publicUrl: flag,
-    privateApi: flag,
-    privateApiDns: flag,
-    vpcEndpoints: wantedEndpoints,
-    etcdSecurityGroupId: text,
-    vpcId: text,
-    subnetIds: list.refine((ids) => ids.length, 'is empty'),
-    securityGroupIds: list,
-  })
-  .partial();
+/** From a setting's text to what the construct takes. */
+const BY_TYPE = {
+  list,
+  duration,
+  count: z.coerce.number(),
+  tags: z.string().transform(parseTags),
+  journal: z.union([z.boolean(), z.literal('continuous').transform(() => ({ continuous: true }))]),
+};
+const BY_NAME = {
+  clusters: entries,
+  vpcEndpoints: wantedEndpoints,
+  subnetIds: list.refine((ids) => ids.length, 'is empty'),
+};
 
+const byType: Partial<Record<string, z.ZodType>> = BY_TYPE;
+const byName: Partial<Record<string, z.ZodType>> = BY_NAME;
+const schema = fileSchema('app', (name) => byName[name] ?? byType[rowOf(name).type]);
+
+type Table = typeof TABLE;
+type AppName = { [Name in keyof Table]: Table[Name] extends { file: 'app' | 'both' } ? Name : never }[keyof Table];
+type OfType<Type> = Type extends keyof typeof BY_TYPE
+  ? z.output<(typeof BY_TYPE)[Type]>
+  : Type extends 'switch'
+    ? boolean
+    : string;
+type Parsed = {
+  [Name in AppName]?: Name extends keyof typeof BY_NAME
+    ? z.output<(typeof BY_NAME)[Name]>
+    : OfType<Table[Name]['type']>;
+};
 type Values = Record<string, unknown>;
-type Parsed = z.infer<typeof schema>;
 
 /** An entry of `clusters`, with the shared settings under its own. */
 export type ClusterConfig = Omit<Parsed, 'clusters'> & { cluster: string };
@@ -119,11 +98,10 @@ function retentionWarnings(values: Record<string, unknown>): string[] {
 
 /** `where` starts an error's message. */
 function parseSettings(values: Values, where = ''): Parsed {
-  const given = Object.entries(values).filter(([, value]) => value !== '' && value !== null);
-  const result = schema.safeParse(Object.fromEntries(given));
+  const result = schema.safeParse(withoutEmpty(values));
   if (!result.success)
-    throw new Error(`${where}${describeIssues(result.error)}. docs/construct.md lists the settings.`);
-  return result.data;
+    throw new Error(`${where}${describeIssues(result.error)}. docs/reference/settings.md lists the settings.`);
+  return result.data as Parsed;
 }
 
 function nameOf(entry: Values, index: number): string {

@@ -1,8 +1,9 @@
+import { namesOf } from '../../shared/config/table/all-rows.ts';
+import { BACKUP } from '../../shared/config/table/job-rows.ts';
 import { usage } from '../../shared/core/errors.ts';
 import { backup, backupOptions } from '../../shared/jobs/backup/backup.ts';
 import { remoteBackup } from '../../shared/jobs/backup/remote-backup.ts';
 import { define } from '../command.ts';
-import { BACKUP_SETTINGS } from '../job-settings.ts';
 import { addSettings, etcdOptions, recipientOptions, storeOptions } from '../options.ts';
 import { manifestTable } from '../views.ts';
 
@@ -14,7 +15,7 @@ export default define({
     'backup --stack EtcdLifeboat',
     'backup --endpoints https://etcd-1:2379,https://etcd-2:2379,https://etcd-3:2379 --cacert ca.crt --cert client.crt --key client.key',
   ],
-  setup: (command) => addSettings(command, 'Options:', BACKUP_SETTINGS),
+  setup: (command) => addSettings(command, namesOf(BACKUP)),
   shared: [storeOptions, recipientOptions, etcdOptions],
   async run(cli) {
     const store = await cli.storeToFill();

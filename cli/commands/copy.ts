@@ -9,7 +9,7 @@ import { type Copied, copy, copyFailure } from '../../shared/jobs/copy/copy.ts';
 import { storePrefixOf } from '../../shared/model/location.ts';
 import { Store } from '../../shared/store/store.ts';
 import { define } from '../command.ts';
-import { addSettings, storeOptions } from '../options.ts';
+import { settingOption, storeOptions } from '../options.ts';
 import { table } from '../terminal.ts';
 
 interface Flags {
@@ -113,11 +113,13 @@ export default define<Flags>({
         '--size-only',
         'do not read what the destination already has, such as in cold storage; damage there then goes unseen',
       );
-    addSettings(command, 'Destination:', [
-      ['noEncryption', '', 'copy plain backups, although the backups in the destination are encrypted'],
-    ]);
+    const help = 'copy plain backups, although the backups in the destination are encrypted';
+    command.addOption(settingOption('noEncryption', help).helpGroup('Destination:'));
   },
   shared: [storeOptions],
+  // Here these are about the destination, and the file describes the source.
+  notFromFile: ['noEncryption', 'sse', 'sseKmsKeyId'],
+  hasTwoStores: true,
   async run(cli, flags) {
     const source = await cli.store();
     const options = {

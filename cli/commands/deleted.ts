@@ -3,7 +3,12 @@ import { plural, printable } from '../../shared/core/text.ts';
 import { DAY } from '../../shared/core/units.ts';
 import type { Connection } from '../../shared/etcd/connection.ts';
 import { withSurvey } from '../../shared/etcd/survey.ts';
-import { type DeletedReport, type DeletedRow, listDeleted } from '../../shared/jobs/deleted/list-deleted.ts';
+import {
+  type DeletedReport,
+  type DeletedRequest,
+  type DeletedRow,
+  listDeleted,
+} from '../../shared/jobs/deleted/list-deleted.ts';
 import { namesPoint } from '../../shared/jobs/deleted/period.ts';
 import { ID_PATTERN } from '../../shared/model/ids.ts';
 import type { ViewRequest } from '../../shared/points/view.ts';
@@ -12,7 +17,9 @@ import { define } from '../command.ts';
 import { cacheOptions, viewerOf } from '../key-options.ts';
 import { decoderFor, encryptionOption, type ObjectFlags, selectorOptionsWith } from '../object-options.ts';
 import { duration, etcdOptions, sourceOptions } from '../options.ts';
+import { pasteableCommand } from '../pasteable.ts';
 import { pointOptions } from '../point-options.ts';
+import { selectorRequest, viewRequest } from '../requests.ts';
 import { table } from '../terminal.ts';
 
 interface Flags extends ViewRequest, ObjectFlags {
@@ -121,7 +128,9 @@ export default define<Flags>({
   async run(cli, flags, first, second) {
     if (flags.file && flags.since !== undefined)
       throw usage('A file has no times.', 'Leave out --since: all the history in the file is read.');
-    const request = { ...flags, ...splitArguments(first, second), since: flags.since ?? DAY };
+    const { objects, id } = splitArguments(first, second);
+    const { since = DAY, all } = flags;
+    const request: DeletedRequest = { ...viewRequest(flags, id), ...selectorRequest(flags), objects, since, all };
     const decoder = await decoderFor(flags);
     const isAboutNow = !request.file && !request.timeline && !namesPoint(request);
     const { namesStore } = cli;
@@ -132,7 +141,9 @@ export default define<Flags>({
       return listDeleted({ viewer: viewerOf(cli), hasStore, connection }, decoder, request);
     }
 
-    const report = isAboutNow ? await withClusterIfReachable(cli, namesStore, list) : await list();
+    const found = isAboutNow ? await withClusterIfReachable(cli, namesStore, list) : await list();
+    const deletions = found.deletions.map((row) => ({ ...row, command: pasteableCommand(row.command) }));
+    const report = { ...found, deletions };
     await cli.print(report, () => toText(report));
   },
 });

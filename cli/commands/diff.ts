@@ -27,6 +27,7 @@ import {
   showSecretsOption,
 } from '../object-options.ts';
 import { sourceOptions } from '../options.ts';
+import { selectorRequest } from '../requests.ts';
 
 interface Flags extends ObjectFlags, DiffStyle {
   prefix?: string;
@@ -60,7 +61,6 @@ function keyPrinter(cli: Cli, flags: Flags): Printer {
     '--show-secrets': flags.showSecrets,
     '--show-managed-fields': flags.showManagedFields,
     '--all-kinds': flags.allKinds,
-    '--encryption-config': flags.encryptionConfig,
     '--etcd-prefix': flags.etcdPrefix,
   };
   const [misplaced] = Object.entries(objectFlags).find(([, value]) => value) ?? [];
@@ -78,9 +78,11 @@ function keyPrinter(cli: Cli, flags: Flags): Printer {
 async function objectPrinter(cli: Cli, flags: Flags, words: string[]): Promise<Printer> {
   refuseKeyFlags(flags);
   const decoder = await decoderFor(flags);
+  const { allKinds, showManagedFields } = flags;
+  const request = { ...selectorRequest(flags), allKinds, showManagedFields, words };
   const shortfalls = new Shortfalls();
   async function* notedDifferences(before: View, after: View) {
-    for await (const difference of objectDifferences(before, after, { ...flags, words }, decoder)) {
+    for await (const difference of objectDifferences(before, after, request, decoder)) {
       for (const side of [difference.was, difference.is]) if (side) shortfalls.note(placeText(difference.place), side);
       yield difference;
     }

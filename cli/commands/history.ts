@@ -20,6 +20,7 @@ import {
   selectorOptions,
   selectsObjects,
 } from '../object-options.ts';
+import { viewRequest } from '../requests.ts';
 
 type Flags = KeyFlags & ObjectFlags & { showStatus?: boolean };
 
@@ -68,7 +69,12 @@ async function showObjects(cli: Cli, flags: Flags, args: (string | undefined)[])
   refuseKeyFlags(flags);
   const { words, id } = objectArguments(args);
   const search = new ObjectSearch(words, flags);
-  const events = await changesWhere(viewerOf(cli), { ...flags, id }, (name) => search.wants(name), readingFor(search));
+  const events = await changesWhere(
+    viewerOf(cli),
+    viewRequest(flags, id),
+    (name) => search.wants(name),
+    readingFor(search),
+  );
   await printObjects(cli, flags, search, events);
 }
 

@@ -2,19 +2,13 @@ import { journalInterval } from '../../shared/config/journal-interval.ts';
 import { plural } from '../../shared/core/text.ts';
 import { journal, journalOptions } from '../../shared/jobs/journal/journal.ts';
 import { define } from '../command.ts';
-import { MAX_BACKLOG_SETTING } from '../job-settings.ts';
 import { addSettings, etcdOptions, recipientOptions, storeOptions } from '../options.ts';
 
 export default define({
   description:
     'Store every change since the last snapshot or journal run, so that you can restore to a point between snapshots. If etcd no longer has those changes, record the gap and take a full backup.',
   examples: ['journal --endpoints etcd-1,etcd-2,etcd-3', 'journal --follow', 'journal --follow --interval 1s'],
-  setup: (command) =>
-    addSettings(command, 'Options:', [
-      ['follow', '', 'keep running, and store the new changes as they come, until Ctrl-C'],
-      ['interval', 'duration', 'with --follow, how often to store them: from 1s to 30s (default: 5s)'],
-      MAX_BACKLOG_SETTING,
-    ]),
+  setup: (command) => addSettings(command, ['follow', 'interval', 'maxBacklog']),
   shared: [storeOptions, recipientOptions, etcdOptions],
   async run(cli) {
     const settings = await cli.deployed();

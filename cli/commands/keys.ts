@@ -5,6 +5,7 @@ import { define } from '../command.ts';
 import { type KeyFlags, toRange, viewerOf, viewOptions } from '../key-options.ts';
 import { bytesJson, escaped, valueSummary, versionJson } from '../key-views.ts';
 import { ID_ARGUMENT, wholeNumber } from '../options.ts';
+import { viewRequest } from '../requests.ts';
 import { table } from '../terminal.ts';
 
 const DEFAULT_DEPTH = 2;
@@ -25,7 +26,7 @@ export default define<
       .option('--depth <count>', 'how many path segments a summary groups by (default: 2)', wholeNumber),
   shared: [viewOptions],
   run: (cli, flags, id) =>
-    withView(viewerOf(cli), { ...flags, id }, async (view) => {
+    withView(viewerOf(cli), viewRequest(flags, id), async (view) => {
       const range = toRange(flags.prefix ?? '', true, flags.hex);
       if (flags.summary) {
         const depth = Math.min(MAX_DEPTH, Number(flags.depth ?? DEFAULT_DEPTH));

@@ -16,8 +16,6 @@ interface PutFlags {
   kubeadm?: boolean;
   k3s?: boolean;
   host?: string;
-  /** Not a flag: what --kubeadm becomes, so that it is not taken for a request to read etcd's settings. */
-  ofKubeadm?: boolean;
 }
 
 const SHOWN_HASH_DIGITS = 8;
@@ -27,9 +25,9 @@ function storeOf(cli: Cli) {
   return cli.store();
 }
 
-function distributionOf({ ofKubeadm, k3s }: PutFlags, paths: string[]): PutOptions['distribution'] {
-  if (ofKubeadm && k3s) throw usage('--kubeadm and --k3s each say what this host runs.', 'Give only one of them.');
-  if (ofKubeadm) return 'kubeadm';
+function distributionOf({ kubeadm, k3s }: PutFlags, paths: string[]): PutOptions['distribution'] {
+  if (kubeadm && k3s) throw usage('--kubeadm and --k3s each say what this host runs.', 'Give only one of them.');
+  if (kubeadm) return 'kubeadm';
   if (k3s) return 'k3s';
   if (!paths.length) throw usage('Nothing is named to store.', 'Give --kubeadm, --k3s, or paths.');
   return undefined;
@@ -71,7 +69,8 @@ const put = define<PutFlags>({
       .option('--k3s', "store k3s's token, certificates, credentials and settings")
       .option('--host <name>', "the name under which this host's kits are kept (default: its host name)"),
   shared: [storeOptions, alwaysEncrypted],
-  prepare: (flags) => ({ ...flags, kubeadm: undefined, ofKubeadm: Boolean(flags.kubeadm) }),
+  hasOwnKubeadm: true,
+  notFromFile: ['noEncryption', 'etcdConfig'],
   async run(cli, flags, ...args) {
     const paths = args.flat().filter((path) => path !== undefined);
     if (paths.includes('')) throw usage('One of the paths is empty.', 'Check the variable that was meant to hold it.');
@@ -140,10 +139,10 @@ const get = define<GetOptions>({
       .option('--force', 'replace files that differ; each old one is kept beside the new')
       .option('--check', 'open the kit and list what would be written, and change nothing'),
   shared: [storeOptions, identityOptions],
-  async run(cli, flags, id) {
-    if (['', '-'].includes(flags.output)) throw usage('-o takes the name of a directory.', 'Give -o kit.');
-    if (flags.allow?.includes('')) throw usage('--allow is empty.', 'Check the variable that was meant to hold it.');
-    const result = await getKit(await storeOf(cli), { ...flags, id });
+  async run(cli, { output, host, allow, force, check }, id) {
+    if (['', '-'].includes(output)) throw usage('-o takes the name of a directory.', 'Give -o kit.');
+    if (allow?.includes('')) throw usage('--allow is empty.', 'Check the variable that was meant to hold it.');
+    const result = await getKit(await storeOf(cli), { id, output, host, allow, force, check });
     await cli.print(result, () => describeGet(result));
   },
 });

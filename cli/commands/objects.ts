@@ -29,6 +29,7 @@ import { objectTable } from '../object-table.ts';
 import { toYaml } from '../object-yaml.ts';
 import { sourceOptions } from '../options.ts';
 import { pointOptions } from '../point-options.ts';
+import { viewRequest } from '../requests.ts';
 import { toJson } from '../terminal.ts';
 
 interface Flags extends ObjectFlags, ViewRequest {
@@ -110,7 +111,7 @@ export default define<Flags>({
   async run(cli, flags, ...args) {
     const { words, id } = objectArguments(args.flat());
     const decoder = await decoderFor(flags);
-    await withView(viewerOf(cli), { ...flags, id }, async (view) => {
+    await withView(viewerOf(cli), viewRequest(flags, id), async (view) => {
       const state = stateOfView(view);
       const selector = await resolveSelector(words, flags, state);
       const selected = await collect(selectObjects(state, selector, decoder));

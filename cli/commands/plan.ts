@@ -2,15 +2,17 @@ import { storeFolder } from '../../shared/config/store-place.ts';
 import { printable, shellWord } from '../../shared/core/text.ts';
 import { HOUR } from '../../shared/core/units.ts';
 import { DEFAULT_DATA_DIR } from '../../shared/datadir/members.ts';
+import type { PointRequest } from '../../shared/history/choose-point.ts';
 import { type PlanOptions, plan } from '../../shared/jobs/restore/plan.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
 import { executablePath } from '../executable.ts';
 import { bumpOptions, duration, RESTORE_ID_ARGUMENT, recipientOptions, sourceOptions } from '../options.ts';
 import { compactOption, pointOptions } from '../point-options.ts';
+import { pointRequest } from '../requests.ts';
 import { ago } from '../terminal.ts';
 
-type Flags = Omit<PlanOptions, 'store' | 'kitStore' | 'expires' | 'executable'> & { expires?: number };
+type Flags = Omit<PlanOptions, 'store' | 'kitStore' | 'expires' | 'executable'> & PointRequest & { expires?: number };
 type Result = Awaited<ReturnType<typeof plan>>;
 
 /** The members get the fewest dependencies: no stack and no table. */
@@ -107,12 +109,27 @@ export default define<Flags>({
       .option('--expires <duration>', 'how long the download link in the scripts works (default: 1h)', duration)
       .option('--image <name>', 'the etcd image in which the scripts look for the restore tool'),
   shared: [bumpOptions, compactOption, pointOptions, sourceOptions, recipientOptions],
-  async run(cli, typed, id) {
-    const flags = { ...typed, identity: identityPath(cli) };
-    const executable = flags.bundle ? executablePath() : undefined;
-    const kitStore = cli.way === 'url' ? undefined : await cli.store();
-    const options = { ...flags, expires: flags.expires || HOUR, executable, store: await storeOf(cli), kitStore };
-    const result = await plan(await cli.source(), { ...flags, id }, options);
-    await cli.print(result, () => describePlan(result, flags, options.store?.folder));
+  async run(cli, flags, id) {
+    const { initialCluster, initialClusterToken, dataDir, walDir, bump, kubernetes } = flags;
+    const { output, bundle, script, image } = flags;
+    const options: PlanOptions = {
+      initialCluster,
+      initialClusterToken,
+      dataDir,
+      walDir,
+      bump,
+      kubernetes,
+      output,
+      bundle,
+      script,
+      image,
+      expires: flags.expires || HOUR,
+      identity: identityPath(cli),
+      executable: bundle ? executablePath() : undefined,
+      kitStore: cli.way === 'url' ? undefined : await cli.store(),
+      store: await storeOf(cli),
+    };
+    const result = await plan(await cli.source(), pointRequest(flags, id), options);
+    await cli.print(result, () => describePlan(result, options, options.store?.folder));
   },
 });

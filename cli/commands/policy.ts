@@ -1,11 +1,11 @@
 import { Argument, InvalidArgumentError } from 'commander';
 import { storeFolder } from '../../shared/config/store-place.ts';
-import { flagOf } from '../../shared/config/variables.ts';
+import { flagOf, type SettingName } from '../../shared/config/variables.ts';
 import { usage } from '../../shared/core/errors.ts';
 import { ROLES, type Role } from '../../shared/iam/roles.ts';
 import { type PolicyOptions, rolePolicy } from '../../shared/jobs/setup/role-policy.ts';
 import { define } from '../command.ts';
-import { addSettings, storeOptions } from '../options.ts';
+import { settingOption, storeOptions } from '../options.ts';
 import { toJson } from '../terminal.ts';
 
 const OPERATORS_FLAGS = ['prune', 'all'] as const;
@@ -20,6 +20,14 @@ function keyId(text: string): string {
   if (!text.trim()) throw new InvalidArgumentError('It is empty.');
   return text.trim();
 }
+
+const ALSO_USED: [SettingName, help: string][] = [
+  ['secret', "a Secrets Manager secret with etcd's credentials"],
+  ['identitySecret', 'a Secrets Manager secret with age secret keys'],
+  ['discoveryTags', 'it finds members by EC2 tags'],
+  ['discoveryAsg', 'it finds members by auto-scaling group'],
+  ['undoPeriod', 'with "lifecycle", it prunes without the right to destroy a version'],
+];
 
 export default define<PolicyOptions>({
   description:
@@ -39,13 +47,8 @@ export default define<PolicyOptions>({
       .option('--account <id>', "the AWS account of the store (default: the credentials' own)", accountId)
       .option('--table-kms-key-id <id>', "the table's KMS key, if it is one of yours", keyId)
       .option('--secret-kms-key-id <id>', "the secrets' KMS key, if it is one of yours", keyId);
-    addSettings(command, 'What else the role uses:', [
-      ['secret', 'id', "a Secrets Manager secret with etcd's credentials"],
-      ['identitySecret', 'id', 'a Secrets Manager secret with age secret keys'],
-      ['discoveryTags', 'name=value,…', 'it finds members by EC2 tags'],
-      ['discoveryAsg', 'name', 'it finds members by auto-scaling group'],
-      ['undoPeriod', 'duration', 'with "lifecycle", it prunes without the right to destroy a version'],
-    ]);
+    for (const [name, help] of ALSO_USED)
+      command.addOption(settingOption(name, help).helpGroup('What else the role uses:'));
   },
   shared: [storeOptions],
   async run(cli, options, name) {

@@ -1,10 +1,11 @@
+import { namesOf } from '../../shared/config/table/all-rows.ts';
+import { RETENTION } from '../../shared/config/table/job-rows.ts';
 import { hasCode } from '../../shared/core/errors.ts';
 import { plural } from '../../shared/core/text.ts';
 import { planPrune, prune, pruneOptions } from '../../shared/jobs/maintain/prune.ts';
 import { rollUpUnlessBusy } from '../../shared/jobs/rollup/roll-up.ts';
 import type { Store } from '../../shared/store/store.ts';
 import { define } from '../command.ts';
-import { RETENTION_SETTINGS } from '../job-settings.ts';
 import { addSettings, storeOptions } from '../options.ts';
 import { table } from '../terminal.ts';
 import { describeRollUp } from '../views.ts';
@@ -58,7 +59,7 @@ export default define<{ apply?: boolean }>({
   examples: ['prune --stack EtcdLifeboat', 'prune --keep-within 24h --keep-daily 7 --keep-monthly 0 --apply'],
   setup(command) {
     command.option('--apply', 'remove them; without this, nothing is changed');
-    addSettings(command, 'Retention:', RETENTION_SETTINGS);
+    addSettings(command, namesOf(RETENTION));
   },
   shared: [storeOptions],
   async run(cli, { apply }) {

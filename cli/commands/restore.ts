@@ -1,26 +1,25 @@
 import { usage } from '../../shared/core/errors.ts';
 import { shellWord } from '../../shared/core/text.ts';
+import type { PointRequest } from '../../shared/history/choose-point.ts';
 import { type RestoreOptions, type RestoreResult, restore } from '../../shared/jobs/restore/restore.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
 import { bumpOptions, RESTORE_ID_ARGUMENT, sourceOptions, wholeNumber } from '../options.ts';
+import { pasteableCommand } from '../pasteable.ts';
 import { restoreFromPlan } from '../plan-options.ts';
 import { compactOption, pointOptions } from '../point-options.ts';
+import { pointRequest, restoreOptions } from '../requests.ts';
 import { type HealFlags, heal, healOptions, wantsHealing } from '../self-healing.ts';
 
-type Flags = Partial<RestoreOptions> & HealFlags & { plan?: string; kubeadm?: boolean; etcdConfig?: string };
+type Flags = Partial<RestoreOptions> & PointRequest & HealFlags & { plan?: string };
 
-/** The flag by which `verify` finds the members, if this restore had one. */
-function hostFlag({ kubeadm, etcdConfig }: Flags): string {
-  if (kubeadm) return ' --kubeadm';
-  return etcdConfig ? ` --etcd-config ${shellWord(etcdConfig)}` : '';
-}
+const verifying = (what: string) => pasteableCommand(`lifeboat verify --live --wait ${what}`);
 
 function describeConfirmation({ snapshotId, snapshotRevision, revision }: RestoreResult, plan?: string): string {
   // A script hands its plan over on the standard input, so there is no file to name.
-  if (plan && plan !== '-') return `confirm: lifeboat verify --live --wait --plan ${shellWord(plan)}`;
+  if (plan && plan !== '-') return `confirm: ${verifying(`--plan ${shellWord(plan)}`)}`;
   const point = revision === snapshotRevision ? snapshotId : `${snapshotId} --revision ${revision}`;
-  return `confirm, with the same store: lifeboat verify --live --wait ${point}`;
+  return `confirm, with the same store: ${verifying(point)}`;
 }
 
 function describeRestore(result: RestoreResult, flags: Flags): string {
@@ -32,15 +31,15 @@ function describeRestore(result: RestoreResult, flags: Flags): string {
   return [
     ...result.movedAside.map((path) => `The earlier data is now in ${path}.`),
     `Restored ${what}.`,
-    `Start etcd, then ${describeConfirmation(result, flags.plan)}${hostFlag(flags)}`,
+    `Start etcd, then ${describeConfirmation(result, flags.plan)}`,
   ].join('\n');
 }
 
 async function restoreAsAsked(cli: Cli, flags: Flags, id: string | undefined): Promise<RestoreResult> {
   const { plan, dataDir } = flags;
-  if (plan !== undefined) return restoreFromPlan(cli, plan, { ...flags, id });
+  if (plan !== undefined) return restoreFromPlan(cli, plan, pointRequest(flags, id), flags);
   if (!dataDir) throw usage('No data directory is named.', 'Give --data-dir, --plan, --kubeadm or --etcd-config.');
-  return restore(await cli.source(), { ...flags, id }, { ...flags, dataDir });
+  return restore(await cli.source(), pointRequest(flags, id), restoreOptions(flags, dataDir));
 }
 
 export default define<Flags>({
@@ -75,8 +74,10 @@ export default define<Flags>({
       .option('--skip-hash-check', 'accepted and ignored: the hash is always checked')
       .optionsGroup('Options:'),
   shared: [bumpOptions, healOptions, compactOption, pointOptions, sourceOptions],
+  // In the file it is the age at which a backup is late, and here the age at which one is refused.
+  notFromFile: ['maxAge'],
   async run(cli, flags, id) {
-    if (wantsHealing(flags)) return heal(cli, { ...flags, id }, flags);
+    if (wantsHealing(flags)) return heal(cli, pointRequest(flags, id), flags);
     const result = await restoreAsAsked(cli, flags, id);
     await cli.print(result, () => describeRestore(result, flags));
   },

@@ -7,7 +7,7 @@ import { checkChain } from '../../shared/etcd/certificate-chain.ts';
 import { checkCredentials, describeCertificate, readCertificates } from '../../shared/etcd/credentials.ts';
 import { writeSecret } from '../../shared/etcd/secret.ts';
 import { define } from '../command.ts';
-import { addSettings, credentialOptions } from '../options.ts';
+import { credentialOptions, settingOption } from '../options.ts';
 
 const KUBEADM_PKI = join(kubeadmDir(), 'pki');
 
@@ -29,12 +29,11 @@ const put = define<{ kubeadm?: string | true }>({
       '--kubeadm [dir]',
       `take etcd's CA and the health-check client from kubeadm's folder (default: ${KUBEADM_PKI})`,
     );
-    addSettings(command, 'Options:', [
-      ['stack', 'name', "write to this stack's secret"],
-      ['cluster', 'name', "which of the stack's clusters the credentials are for"],
-    ]);
+    command.addOption(settingOption('stack', "write to this stack's secret"));
+    command.addOption(settingOption('cluster', "which of the stack's clusters the credentials are for"));
   },
   shared: [credentialOptions],
+  hasOwnKubeadm: true,
   async run(cli, { kubeadm, ...flags }) {
     const id = (await cli.deployed()).text('secret');
     if (!id)

@@ -12,6 +12,7 @@ import { define } from '../command.ts';
 import { describeEncryption } from '../encryption-views.ts';
 import { describeFleet, worstFirst } from '../fleet-views.ts';
 import { addSettings, duration, sourceOptions } from '../options.ts';
+import { pasteable } from '../pasteable.ts';
 import { ago, paint } from '../terminal.ts';
 import { drawTimeline } from '../timeline.ts';
 
@@ -144,9 +145,7 @@ export default define<Flags>({
       .option('--journal', 'expect a journal (default: if the stack or the store has one) [LIFEBOAT_JOURNAL]')
       .option('--no-journal', 'expect none, though the store still holds an old one')
       .option('--span <duration>', 'how far back to draw (default: 48h)', duration);
-    addSettings(command, 'Options:', [
-      ['maxAge', 'duration', 'the age at which the last good backup is too old (default: what its schedule allows)'],
-    ]);
+    addSettings(command, ['maxAge']);
   },
   shared: [sourceOptions],
   async run(cli, flags) {
@@ -154,7 +153,7 @@ export default define<Flags>({
     if (all) return showAll(cli, flags);
     const expected = expectedBy(await cli.deployed(), flags);
     const state = await status(await cli.source(), expected);
-    await cli.print(state, () => describe(state, span || DEFAULT_SPAN));
+    await cli.print(state, () => pasteable(describe(state, span || DEFAULT_SPAN)));
     if (cli.way === 'url' && state.encryption)
       cli.context.report.info('The endpoint does not serve kits, so the keys that they need are not counted here.');
     requireHealthy(state);

@@ -120,7 +120,7 @@ export default define<UndoFlags>({
     etcdOptions,
   ],
   async run(cli, flags, ...args) {
-    const named = readArguments(args.flat());
+    const named = { ...readArguments(args.flat()), namespace: flags.namespace };
     await runUndo(cli, flags, (viewer, request, options) => undelete(viewer, { ...request, ...named }, options), {
       json: (steps) => ({ objects: steps.filter(isObjectStep).map(toJson) }),
       text: toText,

@@ -1,110 +1,27 @@
-// The agent's --config: a JSON object with the names of the root app's lifeboat.json, and those of the agent's flags.
+// The agent's file, which every command reads with --config.
 
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
 import { messageOf, usage } from '../core/errors.ts';
 import { describeIssues } from '../model/document.ts';
-import { identitySecretId } from '../model/recipients.ts';
 import { readSetupFile } from './etcd-setup.ts';
-import { ETCD_LOCATORS, type SettingName, type SettingValues } from './variables.ts';
+import { fileSchema, namesInFile, withoutEmpty } from './file-schema.ts';
+import { rowOf } from './table/all-rows.ts';
+import type { SettingValues } from './variables.ts';
 
 /** The root app's settings that describe AWS resources. */
-export const AWS_ONLY = [
-  'stackName',
-  'clusters',
-  'secretKeyArn',
-  'tableKeyArn',
-  'drillIdentityKeyArn',
-  'alarmEmails',
-  'dashboard',
-  'keyArn',
-  'auditTrail',
-  'firstBackup',
-  'publicUrl',
-  'privateApi',
-  'privateApiDns',
-  'vpcEndpoints',
-  'etcdSecurityGroupId',
-  'vpcId',
-  'subnetIds',
-  'securityGroupIds',
-];
-
-/** A flag for one of a group sets aside what the file says of all the group. */
-const RIVALS: (readonly SettingName[])[] = [['bucket', 'folder'], ['recipients', 'noEncryption'], ETCD_LOCATORS];
-
-const text = z.string();
-// `Settings` parses these, as it does a flag.
-const amount = z.union([z.string(), z.number()], 'takes a number or a string').transform(String);
-const flag = z.union([z.boolean(), z.string().trim().pipe(z.stringbool())], 'takes true or false');
-const list = z.union([text, z.array(text).transform((items) => items.join())], 'takes a string or a list of strings');
-const pairs = z.record(text, text).transform((tags) => Object.entries(tags).map((pair) => pair.join('=')));
+export const AWS_ONLY: string[] = namesInFile('app').filter((name) => rowOf(name).file === 'app');
 
 function schemaIn(folder: string) {
   const inFolder = (value: string) => resolve(folder, value.trim());
-  const path = text.trim().min(1).transform(inFolder);
-  const paths = list.transform((value) => value.split(',').filter(Boolean).map(inFolder).join());
-  const shape = {
-    bucket: text,
-    folder: path,
-    table: text,
-    cluster: text,
-    storePrefix: text,
-    sse: text,
-    sseKmsKeyId: text,
-
-    recipients: list,
-    noEncryption: flag,
-    identity: paths,
-    identitySecret: identitySecretId,
-
-    endpoints: list,
-    discoverySrv: text,
-    discoverySrvName: text,
-    discoveryTags: z.union([text, pairs.transform((items) => items.join())]),
-    discoveryAsg: text,
-    discoveryPort: amount,
-    dnsServers: list,
-    cacert: path,
-    cert: path,
-    key: path,
-    user: text,
-    password: text,
-    serverName: text,
-    secret: text,
-    dialTimeout: amount,
-    commandTimeout: amount,
-    idleTimeout: amount,
-    keepaliveTime: amount,
-    keepaliveTimeout: amount,
-    authJwtToken: text,
-    insecureDiscovery: flag.transform(String),
-    insecureTransport: flag.transform(String),
-    insecureSkipTlsVerify: flag,
-
-    schedule: amount,
-    drillSchedule: amount,
-    pruneSchedule: amount,
-    listen: amount,
+  return fileSchema('agent', (name) => {
+    const { type } = rowOf(name);
+    if (type === 'path') return z.string().transform(inFolder);
+    if (type === 'paths') return z.string().transform((value) => value.split(',').filter(Boolean).map(inFolder).join());
     // The agent's journal is always continuous.
-    journal: z.union([flag, z.literal('continuous').transform(() => true)], 'takes true, false or "continuous"'),
-    journalInterval: amount,
-    maxBacklog: amount,
-    salvage: flag,
-    maxAge: amount,
-    resetMinKeys: amount,
-    resetDropPercent: amount,
-
-    keepLast: amount,
-    keepWithin: amount,
-    keepHourly: amount,
-    keepDaily: amount,
-    keepWeekly: amount,
-    keepMonthly: amount,
-    keepJournal: amount,
-    undoPeriod: amount,
-  } satisfies Partial<Record<SettingName, z.ZodType>>;
-  return z.strictObject({ ...shape, drillIdentity: identitySecretId }).partial();
+    if (type === 'journal') return z.coerce.boolean();
+    return undefined;
+  });
 }
 
 function readObject(file: string): Record<string, unknown> {
@@ -126,8 +43,8 @@ function readObject(file: string): Record<string, unknown> {
 
 /** A relative path in the file starts at the file's own folder. */
 export function readAgentFile(file: string): SettingValues {
-  const given = Object.entries(readObject(file)).filter(([, value]) => value !== '' && value !== null);
-  const awsOnly = given.map(([name]) => name).filter((name) => AWS_ONLY.includes(name));
+  const given = withoutEmpty(readObject(file));
+  const awsOnly = Object.keys(given).filter((name) => AWS_ONLY.includes(name));
   if (awsOnly.length) {
     throw usage(
       `${file} sets ${awsOnly.join(', ')}, which only a deployment to AWS can use.`,
@@ -135,21 +52,11 @@ export function readAgentFile(file: string): SettingValues {
     );
   }
   const schema = schemaIn(dirname(file));
-  const result = schema.safeParse(Object.fromEntries(given));
+  const result = schema.safeParse(given);
   if (!result.success) {
     const hint = `The settings are ${Object.keys(schema.shape).sort().join(', ')}.`;
     throw usage(`${file}: ${describeIssues(result.error)}.`, hint);
   }
-  const { drillIdentity, ...values } = result.data;
+  const { drillIdentity, ...values } = result.data as SettingValues & { drillIdentity?: string };
   return drillIdentity ? { identitySecret: drillIdentity, ...values } : values;
-}
-
-/** What is left of the file's settings once the flags have had their say. */
-export function notOverridden(fromFile: SettingValues, flags: SettingValues): SettingValues {
-  const isFlagged = (name: SettingName) => flags[name] !== undefined && flags[name] !== '';
-  const kept = Object.entries(fromFile).filter(([name]) => {
-    const group = RIVALS.find((names) => names.includes(name as SettingName)) ?? [name as SettingName];
-    return !group.some(isFlagged);
-  });
-  return Object.fromEntries(kept);
 }

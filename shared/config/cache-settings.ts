@@ -1,7 +1,8 @@
 import { statSync } from 'node:fs';
 import { isAbsolute, join, resolve } from 'node:path';
-import { DAY, GiB, parseBytes } from '../core/units.ts';
+import { parseBytes, parseDuration } from '../core/units.ts';
 import type { Settings } from './settings.ts';
+import { SETTINGS } from './table/all-rows.ts';
 
 export interface CacheSettings {
   dir: string;
@@ -10,9 +11,6 @@ export interface CacheSettings {
   maxBytes: number;
   maxAge: number;
 }
-
-const DEFAULT_MAX_BYTES = 4 * GiB;
-const DEFAULT_MAX_AGE = DAY;
 
 /** Under sudo, HOME may be the caller's, and root must leave nothing there. */
 function isOwn(path: string): boolean {
@@ -32,8 +30,8 @@ export function defaultCacheDir(): string | undefined {
 /** Undefined if the cache is off, or has no place. */
 export function cacheSettings(settings: Settings): CacheSettings | undefined {
   if (settings.isOn('noCache')) return undefined;
-  const maxBytes = settings.parsed('cacheSize', parseBytes) ?? DEFAULT_MAX_BYTES;
-  const maxAge = settings.duration('cacheMaxAge') ?? DEFAULT_MAX_AGE;
+  const maxBytes = settings.parsed('cacheSize', parseBytes) ?? parseBytes(SETTINGS.cacheSize.default);
+  const maxAge = settings.duration('cacheMaxAge') ?? parseDuration(SETTINGS.cacheMaxAge.default);
   const named = settings.text('cacheDir');
   const dir = named ?? defaultCacheDir();
   return dir ? { dir: resolve(dir), isNamed: named !== undefined, maxBytes, maxAge } : undefined;

@@ -2,8 +2,9 @@
 import { usage } from '../core/errors.ts';
 import { formatDuration, parseDuration, SECOND } from '../core/units.ts';
 import type { Settings } from './settings.ts';
+import { SETTINGS } from './table/all-rows.ts';
 
-export const DEFAULT_JOURNAL_INTERVAL = 5 * SECOND;
+export const DEFAULT_JOURNAL_INTERVAL = parseDuration(SETTINGS.journalInterval.default);
 
 const MIN_INTERVAL = SECOND;
 /** Half of a session. With more, a session would store once and never follow. */

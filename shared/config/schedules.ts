@@ -2,13 +2,14 @@
 import { Cron } from 'croner';
 import { messageOf, usage } from '../core/errors.ts';
 import { HOUR, MINUTE, parseDuration, SECOND } from '../core/units.ts';
+import { fromCrontab } from './crontab.ts';
+import { SETTINGS } from './table/all-rows.ts';
 
-/** As EventBridge writes them, in UTC. */
 export const DEFAULT_SCHEDULES = {
-  backup: 'rate(1 hour)',
-  drill: 'cron(17 3 * * ? *)',
-  prune: 'cron(47 3 * * ? *)',
-} as const;
+  backup: SETTINGS.schedule.default,
+  drill: SETTINGS.drillSchedule.default,
+  prune: SETTINGS.pruneSchedule.default,
+};
 
 /** How often the gauges are read from the store. */
 export const REPORT_PAUSE = 5 * MINUTE;
@@ -25,6 +26,8 @@ export const allowedMaintenanceAge = (pause: number) => 2 * pause + HOUR;
 const SAMPLE_FROM = new Date('2024-01-01T00:00:00Z');
 const SAMPLE_UNTIL = new Date('2027-01-01T00:00:00Z');
 const SAMPLE_RUNS = 12_000;
+
+export const isExpression = (text: string) => /^(rate|cron)\(/.test(text);
 
 function rateOf(expression: string): number | undefined {
   const [, rate] = expression.match(/^rate\((1 (?:minute|hour|day)|(?!1 )[1-9]\d* (?:minutes|hours|days))\)$/) ?? [];
@@ -95,15 +98,14 @@ function byCron(expression: string): Schedule {
   return { longestPause: pause, last, next };
 }
 
-/** An EventBridge expression, or a duration such as `30m`. */
+/** Crontab's form, an EventBridge expression, or a duration such as `30m`. */
 export function parseSchedule(text: string): Schedule {
-  const hint =
-    'Give a duration such as 30min or 6h, or an expression in UTC such as "cron(0 */6 * * ? *)". That has EventBridge\'s six fields, not crontab\'s five.';
+  const hint = 'Give a duration such as 30min or 6h, or cron in UTC, such as "0 */6 * * *" or @daily.';
   let schedule: Schedule;
   try {
-    const isExpression = /^(rate|cron)\(/.test(text);
-    const pause = isExpression ? rateOf(text) : parseDuration(text);
-    schedule = pause === undefined ? byCron(text) : every(pause);
+    const when = fromCrontab(text);
+    const pause = isExpression(when) ? rateOf(when) : parseDuration(when);
+    schedule = pause === undefined ? byCron(when) : every(pause);
   } catch (cause) {
     throw usage(messageOf(cause), hint, cause);
   }

@@ -3,10 +3,12 @@ import { errno, LifeboatError, usage } from '../core/errors.ts';
 import type { Reporter } from '../core/reporter.ts';
 import { CERTIFICATES_LIMIT, readSettingsFile } from '../core/settings-file.ts';
 import { splitList } from '../core/text.ts';
-import { monthsWarning, parseDuration, SECOND } from '../core/units.ts';
-import { CLIENT_PORT, hostPort, parseEndpoints, parseTags } from '../etcd/endpoints.ts';
+import { monthsWarning, parseDuration } from '../core/units.ts';
+import { hostPort, parseEndpoints, parseTags } from '../etcd/endpoints.ts';
 import type { EtcdSettings } from '../etcd/etcd-access.ts';
 import { DEFAULT_RESET_RULE, type ResetRule } from '../model/reset.ts';
+import { over, resolveSetting } from './precedence.ts';
+import { rowOf, SETTINGS } from './table/all-rows.ts';
 import {
   DISCOVERY_DETAILS,
   ETCD_LOCATORS,
@@ -14,20 +16,12 @@ import {
   RETENTION_DURATIONS,
   type SettingName,
   type SettingValues,
-  VARIABLES,
 } from './variables.ts';
 
 const wholeNumber = z
   .string()
   .regex(/^\d{1,15}$/)
   .transform(Number);
-
-const DEFAULT_ENDPOINT = '127.0.0.1';
-// The first three are etcdctl's defaults.
-const DEFAULT_KEEPALIVE_TIMEOUT = 6 * SECOND;
-const DEFAULT_DIAL_TIMEOUT = 2 * SECOND;
-const DEFAULT_COMMAND_TIMEOUT = 5 * SECOND;
-const DEFAULT_IDLE_TIMEOUT = 30 * SECOND;
 
 /** Anything longer is taken for a file's content. */
 const MAX_PATH_LENGTH = 255;
@@ -89,14 +83,7 @@ export class Settings {
   }
 
   text(name: SettingName): string | undefined {
-    if (this.#flags[name] === false) return;
-    // Spaces can be part of a password, which `user` may also hold, as `name:password`.
-    const keepsSpaces = name === 'password' || name === 'user';
-    for (const value of [this.#flags[name], process.env[VARIABLES[name]]]) {
-      const given = String(value ?? '');
-      const text = keepsSpaces ? given : given.trim();
-      if (text) return text;
-    }
+    return resolveSetting(name, this.#flags);
   }
 
   count(name: SettingName): number | undefined {
@@ -169,8 +156,7 @@ export class Settings {
     }
     // `false` keeps a variable from adding to the stack's discovery.
     const values: SettingValues = { discoverySrvName: false, discoveryPort: false, ...stack.etcd };
-    const flags = Object.entries(this.#flags).filter(([, value]) => String(value ?? '').trim());
-    const settings = new Settings({ ...values, ...Object.fromEntries(flags) });
+    const settings = new Settings(over(this.#flags, values));
     if (!settings.locatesEtcd) {
       throw usage(
         `The outputs of the stack ${stack.name} do not say where its etcd is.`,
@@ -185,7 +171,7 @@ export class Settings {
   #readEtcd(): EtcdSettings {
     const domain = this.text('discoverySrv');
     const ec2 = this.#ec2Discovery();
-    const defaultEndpoints = domain || ec2 || this.#stack ? [] : parseEndpoints(DEFAULT_ENDPOINT);
+    const defaultEndpoints = domain || ec2 || this.#stack ? [] : parseEndpoints(SETTINGS.endpoints.default);
     const insecure = this.#etcdctlSwitch('insecureDiscovery');
     return {
       endpoints: this.parsed('endpoints', parseEndpoints) ?? defaultEndpoints,
@@ -205,9 +191,9 @@ export class Settings {
       skipTlsVerify: this.#etcdctlSwitch('insecureSkipTlsVerify'),
       keepalive: this.#keepalive(),
       dnsServers: this.parsed('dnsServers', splitList),
-      dialTimeout: this.duration('dialTimeout') || DEFAULT_DIAL_TIMEOUT,
-      commandTimeout: this.duration('commandTimeout') || DEFAULT_COMMAND_TIMEOUT,
-      idleTimeout: this.duration('idleTimeout') || DEFAULT_IDLE_TIMEOUT,
+      dialTimeout: this.#timeout('dialTimeout'),
+      commandTimeout: this.#timeout('commandTimeout'),
+      idleTimeout: this.#timeout('idleTimeout'),
     };
   }
 
@@ -218,13 +204,18 @@ export class Settings {
     };
   }
 
+  /** 0 also means the default. */
+  #timeout(name: Extract<SettingName, `${string}Timeout`>): number {
+    return this.duration(name) || parseDuration(SETTINGS[name].default);
+  }
+
   #etcdctlSwitch(name: SettingName): boolean | undefined {
     return this.parsed(name, (text) => this.#check(goBoolean, text, 'true or false'));
   }
 
   #keepalive(): EtcdSettings['keepalive'] {
     const time = this.duration('keepaliveTime');
-    const timeout = this.duration('keepaliveTimeout') || DEFAULT_KEEPALIVE_TIMEOUT;
+    const timeout = this.#timeout('keepaliveTimeout');
     return time ? { time, timeout } : undefined;
   }
 
@@ -233,7 +224,7 @@ export class Settings {
     const group = this.text('discoveryAsg');
     if (group) tags['aws:autoscaling:groupName'] = group;
     if (Object.keys(tags).length === 0) return;
-    return { tags, port: this.count('discoveryPort') ?? CLIENT_PORT };
+    return { tags, port: this.count('discoveryPort') ?? Number(SETTINGS.discoveryPort.default) };
   }
 
   #check<T>(schema: z.ZodType<T>, text: string, expected: string): T {
@@ -243,6 +234,7 @@ export class Settings {
   }
 
   #sourceOf(name: SettingName): string {
-    return this.isFlag(name) ? flagOf(name) : VARIABLES[name];
+    const { variable } = rowOf(name);
+    return variable && !this.isFlag(name) ? variable : flagOf(name);
   }
 }

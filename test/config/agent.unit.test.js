@@ -1,8 +1,10 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { tempDir } from '../../local/processes.ts';
-import { AWS_ONLY, notOverridden, readAgentFile } from '../../shared/config/agent-file.ts';
+import { AWS_ONLY, readAgentFile } from '../../shared/config/agent-file.ts';
+import { namesInFile } from '../../shared/config/file-schema.ts';
+import { notOverridden } from '../../shared/config/precedence.ts';
 import { DEFAULT_SCHEDULES, parseSchedule } from '../../shared/config/schedules.ts';
 import { isoTime } from '../../shared/core/units.ts';
 import { parseAddress } from '../../shared/jobs/agent/metrics-server.ts';
@@ -20,6 +22,10 @@ test.each([
   ['15min', '2026-03-04T10:15:00.000Z', '2026-03-04T10:15', '2026-03-04T10:30'],
   [DEFAULT_SCHEDULES.drill, '2026-03-04T03:16:59.999Z', '2026-03-03T03:17', '2026-03-04T03:17'],
   [DEFAULT_SCHEDULES.drill, '2026-03-04T03:17:00.000Z', '2026-03-04T03:17', '2026-03-05T03:17'],
+  ['@daily', '2026-03-04T10:15:00.000Z', '2026-03-04T00:00', '2026-03-05T00:00'],
+  ['0 */6 * * *', '2026-03-04T10:15:00.000Z', '2026-03-04T06:00', '2026-03-04T12:00'],
+  ['*/5 8-17 * * 1-5', '2026-03-08T12:00:00.000Z', '2026-03-06T17:55', '2026-03-09T08:00'],
+  ['30 2 * * 7', '2026-03-04T10:15:00.000Z', '2026-03-01T02:30', '2026-03-08T02:30'],
   ['cron(0/5 8-17 ? * MON-FRI *)', '2026-03-08T12:00:00.000Z', '2026-03-06T17:55', '2026-03-09T08:00'],
 ])('%s at %s', (text, now, last, next) => {
   const schedule = parseSchedule(text);
@@ -27,9 +33,20 @@ test.each([
   expect(isoTime(schedule.next(Date.parse(now)))).toBe(`${next}:00.000Z`);
 });
 
-test.each(['0', '5', '10ms', 'rate(0 hours)', 'cron(0 * * * * *)', 'cron(61 * * * ? *)', 'cron(0 0 * * ? 2024)'])(
-  'the schedule %s is refused',
-  (text) => expect(() => parseSchedule(text)).toThrow(expect.objectContaining({ code: 'usage' })),
+test.each([
+  '0',
+  '5',
+  '@reboot',
+  '61 * * * *',
+  '0 0 1 * 1',
+  '0 0 * * 8',
+  '10ms',
+  'rate(0 hours)',
+  'cron(0 * * * * *)',
+  'cron(61 * * * ? *)',
+  'cron(0 0 * * ? 2024)',
+])('the schedule %s is refused', (text) =>
+  expect(() => parseSchedule(text)).toThrow(expect.objectContaining({ code: 'usage' })),
 );
 
 test('an address is on loopback unless it says otherwise', () => {
@@ -40,8 +57,7 @@ test('an address is on loopback unless it says otherwise', () => {
 });
 
 test("each of the root app's settings is either taken, or refused as one for AWS", () => {
-  const schema = readFileSync('cdk/app/config.ts', 'utf8').match(/strictObject\(\{(.*?)\.partial/s)[1];
-  const names = [...schema.matchAll(/^ {4}(\w+):/gm)].map(([, name]) => name);
+  const names = namesInFile('app');
   expect(names).toEqual(expect.arrayContaining(AWS_ONLY));
   for (const name of names) {
     if (AWS_ONLY.includes(name)) expect(() => read({ [name]: '1' })).toThrow('only a deployment to AWS');

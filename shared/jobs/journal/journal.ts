@@ -1,5 +1,6 @@
 import { DEFAULT_JOURNAL_INTERVAL } from '../../config/journal-interval.ts';
 import type { Settings } from '../../config/settings.ts';
+import { SETTINGS } from '../../config/table/all-rows.ts';
 import { toLifeboatError } from '../../core/errors.ts';
 import { MINUTE } from '../../core/units.ts';
 import { membersToRead, withSurvey } from '../../etcd/survey.ts';
@@ -39,7 +40,7 @@ export interface JournalOptions extends RunOptions {
 
 export const journalOptions = (settings: Settings, forBackups = backupOptions(settings)): JournalOptions => ({
   backup: { ...forBackups, salvage: false, lockWait: BACKUP_LOCK_WAIT },
-  maxBacklog: settings.count('maxBacklog') ?? 20_000,
+  maxBacklog: settings.count('maxBacklog') ?? Number(SETTINGS.maxBacklog.default),
 });
 
 export interface JournalResult {

@@ -13,6 +13,7 @@ export interface HostFiles {
   wanted: Wanted[];
   /** Set when the API server has an encryption configuration whose place on the host is not known. It says why. */
   unplacedEncryption?: string;
+  encryptionConfig?: string;
 }
 
 const ENCRYPTION_FLAG = 'encryption-provider-config';
@@ -43,11 +44,23 @@ function filesNamedIn(manifest: string, component: string): HostFiles {
     if (!value || LOG_FLAGS.includes(flag)) continue;
     const path = isAbsolute(value) && !value.includes('$(') ? onHost(resolve(value)) : undefined;
     if (path && (VITAL_FLAGS.includes(flag) || isFile(path))) found.wanted.push({ path });
+    if (path && flag === ENCRYPTION_FLAG) found.encryptionConfig = path;
     if (!path && flag === ENCRYPTION_FLAG) {
       found.unplacedEncryption = `${manifest} sets ${flag} to ${value}, which no hostPath volume of the pod holds.`;
     }
   }
   return found;
+}
+
+/** Where the API server's encryption configuration lies on this host, if it has one. */
+export function kubeadmEncryptionConfig(): string | undefined {
+  const manifest = manifestOf('kube-apiserver');
+  if (!manifest) return undefined;
+  const { encryptionConfig: path, unplacedEncryption } = filesNamedIn(manifest, 'kube-apiserver');
+  const hint = 'Give --encryption-config.';
+  if (unplacedEncryption) throw usage(unplacedEncryption, hint);
+  if (path && !isFile(path)) throw usage(`${manifest} names ${path}, which is not there.`, hint);
+  return path;
 }
 
 /** Not the whole folder: an upgrade leaves copies of etcd's data in its `tmp`. */

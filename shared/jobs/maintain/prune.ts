@@ -1,9 +1,10 @@
 import { unlessFull } from '../../archive/folder-errors.ts';
 import type { Settings } from '../../config/settings.ts';
+import { SETTINGS } from '../../config/table/all-rows.ts';
 import { inParallel } from '../../core/async.ts';
 import { hasCode } from '../../core/errors.ts';
 import { compare } from '../../core/order.ts';
-import { DAY, isoTime } from '../../core/units.ts';
+import { isoTime, parseDuration } from '../../core/units.ts';
 import { storeSource } from '../../history/store-source.ts';
 import { withoutJumps } from '../../model/clocks.ts';
 import { FORMAT_VERSION } from '../../model/document.ts';
@@ -35,7 +36,10 @@ export function pruneOptions(settings: Settings): PruneOptions {
   for (const rule of ['keepWithin', 'keepJournal'] as const) policy[rule] = settings.duration(rule) ?? policy[rule];
   return {
     policy,
-    undoPeriod: settings.text('undoPeriod') === 'lifecycle' ? undefined : (settings.duration('undoPeriod') ?? 7 * DAY),
+    undoPeriod:
+      settings.text('undoPeriod') === 'lifecycle'
+        ? undefined
+        : (settings.duration('undoPeriod') ?? parseDuration(SETTINGS.undoPeriod.default)),
   };
 }
 

@@ -212,7 +212,7 @@ test('a setting that cannot work ends it at once, with exit 2, and with nothing 
   const config = scratch('agent.json');
   writeFileSync(config, '{"keepDaily": "many"}');
   for (const [args, words] of [
-    [['--schedule', '0 * * * *'], '--schedule'],
+    [['--schedule', '0 * * *'], '--schedule'],
     [['--max-age', '10m'], 'longest pause'],
     [['--listen', 'localhost'], '--listen'],
     [['--cacert', config], 'no certificate'],

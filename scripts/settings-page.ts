@@ -1,0 +1,87 @@
+// Writes docs/reference/settings.md from the table of settings: `npm run docs:settings`.
+import { writeFileSync } from 'node:fs';
+import { GROUPS } from '../shared/config/table/all-rows.ts';
+import { DEPLOYMENT } from '../shared/config/table/deployment-rows.ts';
+import type { Row, Rows, SettingType } from '../shared/config/table/row.ts';
+import { flagOf } from '../shared/config/variables.ts';
+
+export const PAGE = new URL('../docs/reference/settings.md', import.meta.url);
+
+const INTRODUCTION = `# Settings
+
+<!-- \`npm run docs:settings\` writes this page from shared/config/table/. -->
+
+A setting is a flag, a variable, or a name in a JSON file. Every command reads the agent's file with \`--config FILE\`, and
+ignores what it has no use for. \`cdk deploy\` reads \`lifeboat.json\`. \`lifeboat COMMAND --help\` shows a command's other flags.
+
+\`\`\`json
+{ "bucket": "my-backups", "kubeadm": true, "schedule": "@hourly", "keepDaily": 30 }
+\`\`\`
+
+## Which value counts
+
+The first of these that gives a value wins. An empty value is unset.
+
+1. A flag, and then what \`--kubeadm\` or \`--etcd-config\` finds on the host.
+2. The file that \`--config\` or \`LIFEBOAT_CONFIG\` names, and then what its \`kubeadm\` or \`etcdConfig\` finds.
+3. The stack of \`--stack\`, or the plan of \`--plan\`. For where etcd is, a variable beats the stack.
+4. A variable.
+5. \`/etc/lifeboat/agent.json\`, which is read only if nothing else names a store. The command then says so.
+6. The default.
+
+A flag also sets aside its rivals in the file: \`--folder\` the file's \`bucket\`, \`--endpoints\` its discovery, and
+\`--no-encryption\` its \`recipients\`.
+
+## Values
+
+| Type | Written as |
+|---|---|
+| path | In a file, a relative path starts at that file's folder. |
+| list | Values with commas between, or a JSON list. |
+| tags | \`name=value,name=value\`, or a JSON object. |
+| duration | \`30s\`, \`30min\`, \`48h\`, \`14d\`, \`6mo\` or \`1y\`. |
+| schedule | A duration; five cron fields such as \`0 */6 * * *\`; \`@hourly\`, \`@daily\`, \`@weekly\`, \`@monthly\` or \`@yearly\`; or EventBridge's \`rate(…)\` or \`cron(…)\`. Times are UTC. Cron may name days of the month or days of the week, but not both. |
+| switch | The flag alone. In a variable or a file, \`true\` or \`false\`. In \`lifeboat.json\`, \`journal\` also takes \`"continuous"\`; the agent's journal always is. |
+`;
+
+const FILES = { agent: 'agent.json', app: 'lifeboat.json', both: 'both' };
+const TYPE_NAMES: Partial<Record<SettingType, string>> = {
+  login: 'text',
+  secretId: 'text',
+  paths: 'list of paths',
+  goSwitch: 'switch',
+  journal: 'switch',
+  json: 'JSON',
+};
+
+const code = (text?: string) => (text ? `\`${text}\`` : '');
+const line = (cells: string[]) => `| ${cells.join(' | ')} |`;
+const typeOf = ({ type }: Row) => TYPE_NAMES[type] ?? type;
+const inFiles = (name: string, { file }: Row) => (file ? `${code(name)} (${FILES[file]})` : '');
+
+function section(title: string, heading: string[], rows: Rows, cells: (name: string, row: Row) => string[]): string {
+  const body = Object.entries(rows).map(([name, row]) => line(cells(name, row)));
+  return [`## ${title}`, '', line(heading), line(heading.map(() => '---')), ...body, ''].join('\n');
+}
+
+export function settingsPage(): string {
+  const heading = ['Flag', 'Variable', 'In a file', 'Type', 'Default', 'Meaning'];
+  const withFlags = Object.entries(GROUPS).map(([title, rows]) =>
+    section(title, heading, rows, (name, row) => [
+      code(flagOf(name)),
+      code(row.variable),
+      inFiles(name, row),
+      typeOf(row),
+      code(row.default),
+      row.help,
+    ]),
+  );
+  const deployment = section('Deployment to AWS', ['In a file', 'Type', 'Meaning'], DEPLOYMENT, (name, row) => [
+    inFiles(name, row),
+    typeOf(row),
+    row.help,
+  ]);
+  return [INTRODUCTION, ...withFlags, deployment].join('\n');
+}
+
+if (process.argv[1] === import.meta.filename) writeFileSync(PAGE, settingsPage());

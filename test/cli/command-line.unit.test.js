@@ -1,0 +1,91 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Command } from 'commander';
+import { afterEach, describe, expect, test, vi } from 'vitest';
+import { commandFirst } from '../../cli/command-first.ts';
+import { readConfigFile } from '../../cli/config-file.ts';
+import { hasFlag } from '../../cli/options.ts';
+import { HANDED_ON, handOn, pasteable } from '../../cli/pasteable.ts';
+import { tempDir } from '../../local/processes.ts';
+
+afterEach(() => {
+  vi.unstubAllEnvs();
+  handOn({});
+});
+
+async function commandOf(line) {
+  const [name, second] = line.split(' ');
+  const command = new Command(name);
+  (await import(`../../cli/commands/${name}.ts`)).default(command);
+  return command.commands.find((each) => each.name() === second) ?? command;
+}
+
+describe("the agent's file", () => {
+  const agentFile = join(tempDir(), 'agent.json');
+  const content = { bucket: 'b', table: 't', cluster: 'c', kubeadm: true };
+  writeFileSync(agentFile, JSON.stringify(content));
+
+  async function read(name, typed) {
+    const said = [];
+    const report = { info: (message) => said.push(message) };
+    return { values: readConfigFile(await commandOf(name), typed, { report, agentFile })?.values, said };
+  }
+
+  test('is read if nothing names a store, and that is said', async () => {
+    expect(await read('backup', {})).toEqual({ values: content, said: [expect.stringContaining(agentFile)] });
+  });
+
+  test.each([
+    ['list', { folder: 'f' }],
+    ['restore', { plan: 'plan.json' }],
+    ['keys', { file: 'snapshot.db' }],
+    ['health', { endpoints: 'e' }],
+    ['keygen', {}],
+  ])('is not read by %s with %j', async (name, typed) => {
+    expect(await read(name, typed)).toEqual({ values: undefined, said: [] });
+  });
+
+  test('beats a variable only if it is asked for', async () => {
+    vi.stubEnv('LIFEBOAT_CLUSTER', 'other');
+    expect((await read('list', {})).values).toEqual({ bucket: 'b', table: 't' });
+    vi.stubEnv('LIFEBOAT_CONFIG', agentFile);
+    expect((await read('list', {})).values).toEqual({ bucket: 'b', table: 't', cluster: 'c' });
+  });
+
+  test('lends no part of its store to another', async () => {
+    for (const typed of [{ folder: 'f' }, { stack: 's' }])
+      expect((await read('list', { config: agentFile, ...typed })).values).toEqual({ cluster: 'c' });
+  });
+});
+
+describe('a command in a message', () => {
+  test.each(Object.entries(HANDED_ON))('%s has every flag that it is handed', async (line, names) => {
+    const command = await commandOf(line);
+    expect(names.filter((name) => !hasFlag(command, name))).toEqual([]);
+  });
+
+  test('gains the flags that it can use, and no secret', () => {
+    const secrets = { user: 'root:hunter2', password: 'hunter2', authJwtToken: 'hunter2' };
+    handOn({ folder: '/my backups', endpoints: 'a,b', identity: `AGE-SECRET-KEY-1${'Q'.repeat(58)}`, ...secrets });
+    expect(pasteable("`lifeboat list`, `lifeboat undelete 'cm/a`b'` or `lifeboat keygen`")).toBe(
+      "`lifeboat list --folder '/my backups'`, `lifeboat undelete 'cm/a`b' --folder '/my backups' --user root --endpoints a,b` or `lifeboat keygen`",
+    );
+  });
+});
+
+test.each([
+  ['--apply prune --keep-last 1', 'prune --keep-last 1 --apply'],
+  ['--cluster backup list', 'list --cluster backup'],
+  ['--folder f -w json kit list', 'kit list --folder f -w json'],
+  ['--debug --folder=f get -- -key', 'get --debug --folder=f -- -key'],
+  ['--version', '--version'],
+])('"%s" is read as "%s"', async (typed, read) => {
+  const lookUp = (name) => (['prune', 'backup'].includes(name) ? commandOf(name) : undefined);
+  expect((await commandFirst(typed.split(' '), lookUp)).join(' ')).toBe(read);
+});
+
+test('the help leads with a few flags', async () => {
+  const [, first] = (await commandOf('restore')).helpInformation().match(/Arguments:.*?\n\n(.*?)\n\n/s);
+  expect(first).toMatch(/^Most used:\n {2}--plan /);
+  expect(first.match(/^ {2}--/gm).length).toBeLessThan(10);
+});

@@ -1,0 +1,17 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { PAGE, settingsPage } from '../../scripts/settings-page.ts';
+import { fromCrontab } from '../../shared/config/crontab.ts';
+
+test('the reference page is current (`npm run docs:settings` writes it)', () => {
+  expect(readFileSync(PAGE, 'utf8')).toBe(settingsPage());
+});
+
+test.each([
+  ['17 3 * * *', 'cron(17 3 * * ? *)'],
+  ['@weekly', 'cron(0 0 ? * SUN *)'],
+  ['cron(0  3 1,15 jan *)', 'cron(0 3 1,15 JAN ? *)'],
+  ['0 3 * * 5-7', 'cron(0 3 ? * SUN,FRI,SAT *)'],
+  ['0 3 * * mon-wed', 'cron(0 3 ? * MON,TUE,WED *)'],
+  ['cron(0 3 ? * 1 *)', 'cron(0 3 ? * 1 *)'],
+])('%s is %s to EventBridge', (text, expression) => expect(fromCrontab(text)).toBe(expression));
