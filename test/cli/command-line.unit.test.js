@@ -78,6 +78,8 @@ test.each([
   ['--cluster backup list', 'list --cluster backup'],
   ['--folder f -w json kit list', 'kit list --folder f -w json'],
   ['--debug --folder=f get -- -key', 'get --debug --folder=f -- -key'],
+  ['--endpoints e --folder f --user=u --insecure-skip-tls-verify prune', 'prune --folder f'],
+  ['--url u prune', 'prune --url u'],
   ['--version', '--version'],
 ])('"%s" is read as "%s"', async (typed, read) => {
   const lookUp = (name) => (['prune', 'backup'].includes(name) ? commandOf(name) : undefined);
