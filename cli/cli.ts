@@ -1,4 +1,4 @@
-import { Codec } from '../shared/archive/codec.ts';
+import { Codec } from '../shared/archive/codec/codec.ts';
 import { keysOf } from '../shared/config/encryption-keys.ts';
 import { over } from '../shared/config/precedence.ts';
 import { Settings } from '../shared/config/settings.ts';
@@ -11,8 +11,8 @@ import { storeSource } from '../shared/history/store-source.ts';
 import type { Deployment } from '../shared/model/deployment.ts';
 import { otherClustersHint } from '../shared/store/other-clusters.ts';
 import { Store } from '../shared/store/store.ts';
-import { readerHasGone, writeStdout } from './stdout.ts';
-import { reporter, toJson } from './terminal.ts';
+import { readerHasGone, writeStdout } from './process/stdout.ts';
+import { reporter, toJson } from './process/terminal.ts';
 
 /** A long list is written in batches of about this size, since each write waits for its reader. */
 const BATCH_BYTES = 64 * 1024;

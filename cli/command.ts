@@ -10,15 +10,15 @@ import { LifeboatError, messageOf, toLifeboatError } from '../shared/core/errors
 import { printable } from '../shared/core/text.ts';
 import { removeOldCopies } from '../shared/points/cache/old-copies.ts';
 import { Cli } from './cli.ts';
-import { blameFile, type ConfigFile, readConfigFile } from './config-file.ts';
-import { abortOnSignal, whenStuck } from './lifetime.ts';
-import { hostOptions } from './options.ts';
-import { handOn, pasteable } from './pasteable.ts';
-import { prepareAws } from './prepare-aws.ts';
-import { watchRepeats } from './repeated-flags.ts';
-import { readerHasGone } from './stdout.ts';
-import { paint, reporter, say, toJson } from './terminal.ts';
-import { leadWithUsualFlags } from './usual-flags.ts';
+import { blameFile, type ConfigFile, readConfigFile } from './flags/config-file.ts';
+import { hostOptions } from './flags/options.ts';
+import { watchRepeats } from './flags/repeated-flags.ts';
+import { leadWithUsualFlags } from './flags/usual-flags.ts';
+import { abortOnSignal, whenStuck } from './process/lifetime.ts';
+import { handOn, pasteable } from './process/pasteable.ts';
+import { prepareAws } from './process/prepare-aws.ts';
+import { readerHasGone } from './process/stdout.ts';
+import { paint, reporter, say, toJson } from './process/terminal.ts';
 
 interface Definition<Flags> {
   description: string;

@@ -4,9 +4,9 @@ import packageJson from '../package.json' with { type: 'json' };
 import { messageOf } from '../shared/core/errors.ts';
 // Loads only the command that is asked for, so that `--help` starts fast.
 import { hideAgeKeys } from '../shared/core/redact.ts';
-import { commandFirst } from './command-first.ts';
-import { exitSoon } from './lifetime.ts';
-import { readerHasGone, writeStdout } from './stdout.ts';
+import { commandFirst } from './flags/command-first.ts';
+import { exitSoon } from './process/lifetime.ts';
+import { readerHasGone, writeStdout } from './process/stdout.ts';
 
 type Load = () => Promise<{ default: (command: Command) => void }>;
 

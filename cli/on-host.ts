@@ -12,10 +12,10 @@ import { DEFAULT_NAME, DEFAULT_PEER_URL } from '../shared/datadir/members.ts';
 import type { PointRequest } from '../shared/history/choose-point.ts';
 import { kubeadmEncryptionConfig } from '../shared/jobs/kit/distributions.ts';
 import { Cli } from './cli.ts';
-import { flagsFromHost, type HostFlags } from './host-flags.ts';
-import { hasFlag, waitOf } from './options.ts';
-import { pointRequest } from './requests.ts';
-import { reporter } from './terminal.ts';
+import { flagsFromHost, type HostFlags } from './flags/host-flags.ts';
+import { hasFlag, waitOf } from './flags/options.ts';
+import { pointRequest } from './flags/requests.ts';
+import { reporter } from './process/terminal.ts';
 
 type Flags = HostFlags & PointRequest & { writeOut: string; wait?: boolean; timeout?: number; check?: boolean };
 

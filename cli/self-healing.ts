@@ -4,8 +4,8 @@ import { usage } from '../shared/core/errors.ts';
 import type { PointRequest } from '../shared/history/choose-point.ts';
 import { type Healed, type HealOptions, restoreIfEmpty } from '../shared/jobs/heal/heal.ts';
 import type { Cli } from './cli.ts';
-import { duration } from './options.ts';
-import { restoreOptions } from './requests.ts';
+import { duration } from './flags/options.ts';
+import { restoreOptions } from './flags/requests.ts';
 
 export interface HealFlags extends Pick<HealOptions, 'allowNew' | 'waitForMembers'> {
   ifEmpty?: boolean;

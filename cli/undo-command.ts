@@ -10,12 +10,12 @@ import type { UndoOptions, UndoRequest, UndoResult } from '../shared/jobs/undo/u
 import { loadEditor } from '../shared/kubernetes/decoder.ts';
 import type { Viewer } from '../shared/points/view.ts';
 import type { Cli } from './cli.ts';
-import { viewerOf } from './key-options.ts';
-import { escaped } from './key-views.ts';
-import { decoderOptions, type ObjectFlags } from './object-options.ts';
-import { duration } from './options.ts';
-import { pasteable } from './pasteable.ts';
-import { viewRequest } from './requests.ts';
+import { viewerOf } from './flags/key-options.ts';
+import { decoderOptions, type ObjectFlags } from './flags/object-options.ts';
+import { duration } from './flags/options.ts';
+import { viewRequest } from './flags/requests.ts';
+import { pasteable } from './process/pasteable.ts';
+import { escaped } from './views/key-views.ts';
 
 const DEFAULT_SETTLE = 10 * SECOND;
 const MAX_NAMES_IN_ERROR = 10;

@@ -1,6 +1,6 @@
 import { accept } from '../../shared/jobs/maintain/pin-and-accept.ts';
 import { define } from '../command.ts';
-import { REASON_OPTION, storeOptions } from '../options.ts';
+import { REASON_OPTION, storeOptions } from '../flags/options.ts';
 
 export default define<{ reason?: string }>({
   description:

@@ -6,7 +6,7 @@ import { usage } from '../../shared/core/errors.ts';
 import { runAgent } from '../../shared/jobs/agent/agent.ts';
 import { agentOptions } from '../../shared/jobs/agent/agent-options.ts';
 import { define } from '../command.ts';
-import { addSettings, etcdOptions, identityOptions, recipientOptions, storeOptions } from '../options.ts';
+import { addSettings, etcdOptions, identityOptions, recipientOptions, storeOptions } from '../flags/options.ts';
 
 interface Flags extends SettingValues {
   /** Not a flag: etcd's address comes from --kubeadm or --etcd-config. */

@@ -4,8 +4,8 @@ import { usage } from '../../shared/core/errors.ts';
 import { backup, backupOptions } from '../../shared/jobs/backup/backup.ts';
 import { remoteBackup } from '../../shared/jobs/backup/remote-backup.ts';
 import { define } from '../command.ts';
-import { addSettings, etcdOptions, recipientOptions, storeOptions } from '../options.ts';
-import { manifestTable } from '../views.ts';
+import { addSettings, etcdOptions, recipientOptions, storeOptions } from '../flags/options.ts';
+import { manifestTable } from '../views/views.ts';
 
 export default define({
   description:

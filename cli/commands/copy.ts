@@ -1,7 +1,7 @@
 import { InvalidArgumentError } from 'commander';
-import type { S3Route } from '../../shared/archive/s3-route.ts';
+import type { S3Route } from '../../shared/archive/s3/s3-route.ts';
 import { Settings } from '../../shared/config/settings.ts';
-import { endpointOf, isAwsEndpoint } from '../../shared/core/aws.ts';
+import { endpointOf, isAwsEndpoint } from '../../shared/core/aws/clients.ts';
 import { usage } from '../../shared/core/errors.ts';
 import { printable } from '../../shared/core/text.ts';
 import { formatBytes } from '../../shared/core/units.ts';
@@ -9,8 +9,8 @@ import { type Copied, copy, copyFailure } from '../../shared/jobs/copy/copy.ts';
 import { storePrefixOf } from '../../shared/model/location.ts';
 import { Store } from '../../shared/store/store.ts';
 import { define } from '../command.ts';
-import { settingOption, storeOptions } from '../options.ts';
-import { table } from '../terminal.ts';
+import { settingOption, storeOptions } from '../flags/options.ts';
+import { table } from '../process/terminal.ts';
 
 interface Flags {
   sse?: string;

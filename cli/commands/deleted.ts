@@ -14,13 +14,13 @@ import { ID_PATTERN } from '../../shared/model/ids.ts';
 import type { ViewRequest } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { cacheOptions, viewerOf } from '../key-options.ts';
-import { decoderFor, encryptionOption, type ObjectFlags, selectorOptionsWith } from '../object-options.ts';
-import { duration, etcdOptions, sourceOptions } from '../options.ts';
-import { pasteableCommand } from '../pasteable.ts';
-import { pointOptions } from '../point-options.ts';
-import { selectorRequest, viewRequest } from '../requests.ts';
-import { table } from '../terminal.ts';
+import { cacheOptions, viewerOf } from '../flags/key-options.ts';
+import { decoderFor, encryptionOption, type ObjectFlags, selectorOptionsWith } from '../flags/object-options.ts';
+import { duration, etcdOptions, sourceOptions } from '../flags/options.ts';
+import { pointOptions } from '../flags/point-options.ts';
+import { selectorRequest, viewRequest } from '../flags/requests.ts';
+import { pasteableCommand } from '../process/pasteable.ts';
+import { table } from '../process/terminal.ts';
 
 interface Flags extends ViewRequest, ObjectFlags {
   since?: number;

@@ -8,14 +8,7 @@ import { mayReachNow, storedEndNote } from '../../shared/jobs/inspect/stored-end
 import { type View, type ViewRequest, withView } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import {
-  type DiffStyle,
-  keyDifferenceJson,
-  keyDifferenceLines,
-  objectDifferenceJson,
-  objectDifferenceLines,
-} from '../diff-views.ts';
-import { cacheOptions, hexOption, toRange, viewerOf } from '../key-options.ts';
+import { cacheOptions, hexOption, toRange, viewerOf } from '../flags/key-options.ts';
 import {
   allKindsOption,
   decoderFor,
@@ -25,9 +18,16 @@ import {
   selectorOptions,
   selectsObjects,
   showSecretsOption,
-} from '../object-options.ts';
-import { sourceOptions } from '../options.ts';
-import { selectorRequest } from '../requests.ts';
+} from '../flags/object-options.ts';
+import { sourceOptions } from '../flags/options.ts';
+import { selectorRequest } from '../flags/requests.ts';
+import {
+  type DiffStyle,
+  keyDifferenceJson,
+  keyDifferenceLines,
+  objectDifferenceJson,
+  objectDifferenceLines,
+} from '../views/diff-views.ts';
 
 interface Flags extends ObjectFlags, DiffStyle {
   prefix?: string;

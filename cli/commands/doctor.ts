@@ -6,8 +6,8 @@ import { parseDocument } from '../../shared/model/document.ts';
 import { invoke } from '../../shared/remote/invoke.ts';
 import { checkSubscribers } from '../../shared/remote/subscribers.ts';
 import { define } from '../command.ts';
-import { etcdOptions, recipientOptions, storeOptions } from '../options.ts';
-import { paint } from '../terminal.ts';
+import { etcdOptions, recipientOptions, storeOptions } from '../flags/options.ts';
+import { paint } from '../process/terminal.ts';
 
 const COLOURS = { ok: 'green', failed: 'red', skipped: 'dim' } as const;
 

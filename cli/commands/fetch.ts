@@ -2,9 +2,9 @@ import type { PointRequest } from '../../shared/history/choose-point.ts';
 import { fetchSnapshot } from '../../shared/jobs/restore/fetch.ts';
 import { describePoint } from '../../shared/points/point.ts';
 import { define } from '../command.ts';
-import { RESTORE_ID_ARGUMENT, sourceOptions } from '../options.ts';
-import { compactOption, pointOptions } from '../point-options.ts';
-import { pointRequest } from '../requests.ts';
+import { RESTORE_ID_ARGUMENT, sourceOptions } from '../flags/options.ts';
+import { compactOption, pointOptions } from '../flags/point-options.ts';
+import { pointRequest } from '../flags/requests.ts';
 
 export default define<PointRequest & { output: string; force?: boolean }>({
   description:

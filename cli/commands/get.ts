@@ -11,10 +11,10 @@ import { stateOfView } from '../../shared/points/state.ts';
 import { type View, withView } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { type KeyFlags, keyArguments, viewerOf, viewOptions } from '../key-options.ts';
-import { bytesJson, escaped, escapedLines, valueSummary, versionJson } from '../key-views.ts';
-import { decoderFor, encryptionOption, type ObjectFlags } from '../object-options.ts';
-import { ID_ARGUMENT } from '../options.ts';
+import { type KeyFlags, keyArguments, viewerOf, viewOptions } from '../flags/key-options.ts';
+import { decoderFor, encryptionOption, type ObjectFlags } from '../flags/object-options.ts';
+import { ID_ARGUMENT } from '../flags/options.ts';
+import { bytesJson, escaped, escapedLines, valueSummary, versionJson } from '../views/key-views.ts';
 
 type Flags = KeyFlags & ObjectFlags & { writeOut: string };
 type Values = AsyncIterable<KeyValue> | KeyValue[];
@@ -48,7 +48,7 @@ async function* asJson(view: View, values: Values, flags: Flags) {
 }
 
 async function printYaml(cli: Cli, values: Values, flags: Flags): Promise<void> {
-  const { toYaml } = await import('../object-yaml.ts');
+  const { toYaml } = await import('../views/object-yaml.ts');
   const decoder = await decoderFor(flags);
   const shortfalls = new Shortfalls();
   let separator = '';

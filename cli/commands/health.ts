@@ -1,8 +1,8 @@
 import { withSurvey } from '../../shared/etcd/survey.ts';
 import { define } from '../command.ts';
-import { etcdOptions } from '../options.ts';
-import { paint } from '../terminal.ts';
-import { membersTable } from '../views.ts';
+import { etcdOptions } from '../flags/options.ts';
+import { paint } from '../process/terminal.ts';
+import { membersTable } from '../views/views.ts';
 
 export default define({
   description: "Show each member's state. The command succeeds only if the cluster has quorum, which a backup needs.",

@@ -7,9 +7,7 @@ import { MAY_BE_TOO_NEW } from '../../shared/jobs/inspect/stored-end.ts';
 import { type KeyRange, matcher } from '../../shared/model/key-range.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { changeJson, changeTable, eventJson, eventTable } from '../history-views.ts';
-import { type KeyFlags, keyArguments, viewerOf, viewOptions } from '../key-options.ts';
-import { escaped } from '../key-views.ts';
+import { type KeyFlags, keyArguments, viewerOf, viewOptions } from '../flags/key-options.ts';
 import {
   allKindsOption,
   decoderFor,
@@ -19,8 +17,10 @@ import {
   refuseKeyFlags,
   selectorOptions,
   selectsObjects,
-} from '../object-options.ts';
-import { viewRequest } from '../requests.ts';
+} from '../flags/object-options.ts';
+import { viewRequest } from '../flags/requests.ts';
+import { changeJson, changeTable, eventJson, eventTable } from '../views/history-views.ts';
+import { escaped } from '../views/key-views.ts';
 
 type Flags = KeyFlags & ObjectFlags & { showStatus?: boolean };
 

@@ -4,8 +4,8 @@ import { importBackups } from '../../shared/jobs/import/import.ts';
 import type { ImportOptions } from '../../shared/jobs/import/import-snapshot.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { identityOptions, recipientOptions, storeOptions } from '../options.ts';
-import { table } from '../terminal.ts';
+import { identityOptions, recipientOptions, storeOptions } from '../flags/options.ts';
+import { table } from '../process/terminal.ts';
 
 async function importInto(cli: Cli, source: string, options: ImportOptions) {
   const store = await cli.wholeStore();

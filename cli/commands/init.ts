@@ -1,6 +1,6 @@
 import { init, type Prepared } from '../../shared/jobs/setup/init.ts';
 import { define } from '../command.ts';
-import { storeOptions } from '../options.ts';
+import { storeOptions } from '../flags/options.ts';
 
 function describe(kind: string, { name, created, turnedOn, off }: Prepared): string {
   const sentences = [`The ${kind} ${name} ${created ? 'was created' : 'already exists'}.`];

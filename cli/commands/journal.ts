@@ -2,7 +2,7 @@ import { journalInterval } from '../../shared/config/journal-interval.ts';
 import { plural } from '../../shared/core/text.ts';
 import { journal, journalOptions } from '../../shared/jobs/journal/journal.ts';
 import { define } from '../command.ts';
-import { addSettings, etcdOptions, recipientOptions, storeOptions } from '../options.ts';
+import { addSettings, etcdOptions, recipientOptions, storeOptions } from '../flags/options.ts';
 
 export default define({
   description:

@@ -2,11 +2,11 @@ import { formatBytes } from '../../shared/core/units.ts';
 import { liveKeyNames, liveKeys, summarize } from '../../shared/jobs/inspect/keys.ts';
 import { withView } from '../../shared/points/view.ts';
 import { define } from '../command.ts';
-import { type KeyFlags, toRange, viewerOf, viewOptions } from '../key-options.ts';
-import { bytesJson, escaped, valueSummary, versionJson } from '../key-views.ts';
-import { ID_ARGUMENT, wholeNumber } from '../options.ts';
-import { viewRequest } from '../requests.ts';
-import { table } from '../terminal.ts';
+import { type KeyFlags, toRange, viewerOf, viewOptions } from '../flags/key-options.ts';
+import { ID_ARGUMENT, wholeNumber } from '../flags/options.ts';
+import { viewRequest } from '../flags/requests.ts';
+import { table } from '../process/terminal.ts';
+import { bytesJson, escaped, valueSummary, versionJson } from '../views/key-views.ts';
 
 const DEFAULT_DEPTH = 2;
 const MAX_DEPTH = 100;

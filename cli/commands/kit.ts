@@ -8,9 +8,9 @@ import { listKits } from '../../shared/jobs/kit/stored-kits.ts';
 import type { Kit } from '../../shared/model/kit-document.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { identityOptions, recipientOptions, storeOptions } from '../options.ts';
-import { RepeatableOption } from '../repeated-flags.ts';
-import { ago, table } from '../terminal.ts';
+import { identityOptions, recipientOptions, storeOptions } from '../flags/options.ts';
+import { RepeatableOption } from '../flags/repeated-flags.ts';
+import { ago, table } from '../process/terminal.ts';
 
 interface PutFlags {
   kubeadm?: boolean;

@@ -2,8 +2,8 @@ import { collect } from '../../shared/core/async.ts';
 import { formatBytes } from '../../shared/core/units.ts';
 import type { Listed } from '../../shared/model/manifest.ts';
 import { define } from '../command.ts';
-import { sourceOptions, wholeNumber } from '../options.ts';
-import { ago, table } from '../terminal.ts';
+import { sourceOptions, wholeNumber } from '../flags/options.ts';
+import { ago, table } from '../process/terminal.ts';
 
 function rowOf(manifest: Listed) {
   const { id, createdAt, revision, liveKeys, size, timeline, grade, imported, encryption, flags = [] } = manifest;

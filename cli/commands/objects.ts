@@ -15,7 +15,7 @@ import { stateOfView } from '../../shared/points/state.ts';
 import { type ViewRequest, withView } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { cacheOptions, fileOption, viewerOf } from '../key-options.ts';
+import { cacheOptions, fileOption, viewerOf } from '../flags/key-options.ts';
 import {
   allKindsOption,
   decoderFor,
@@ -24,13 +24,13 @@ import {
   objectArguments,
   selectorOptions,
   showSecretsOption,
-} from '../object-options.ts';
-import { objectTable } from '../object-table.ts';
-import { toYaml } from '../object-yaml.ts';
-import { sourceOptions } from '../options.ts';
-import { pointOptions } from '../point-options.ts';
-import { viewRequest } from '../requests.ts';
-import { toJson } from '../terminal.ts';
+} from '../flags/object-options.ts';
+import { sourceOptions } from '../flags/options.ts';
+import { pointOptions } from '../flags/point-options.ts';
+import { viewRequest } from '../flags/requests.ts';
+import { toJson } from '../process/terminal.ts';
+import { objectTable } from '../views/object-table.ts';
+import { toYaml } from '../views/object-yaml.ts';
 
 interface Flags extends ObjectFlags, ViewRequest {
   output?: string;

@@ -1,6 +1,6 @@
 import { setPinned } from '../../shared/jobs/maintain/pin-and-accept.ts';
 import { define } from '../command.ts';
-import { REASON_OPTION, storeOptions } from '../options.ts';
+import { REASON_OPTION, storeOptions } from '../flags/options.ts';
 
 export const pinCommand = (pin: boolean) =>
   define<{ reason?: string }>({

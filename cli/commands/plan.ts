@@ -6,11 +6,11 @@ import type { PointRequest } from '../../shared/history/choose-point.ts';
 import { type PlanOptions, plan } from '../../shared/jobs/restore/plan.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { executablePath } from '../executable.ts';
-import { bumpOptions, duration, RESTORE_ID_ARGUMENT, recipientOptions, sourceOptions } from '../options.ts';
-import { compactOption, pointOptions } from '../point-options.ts';
-import { pointRequest } from '../requests.ts';
-import { ago } from '../terminal.ts';
+import { bumpOptions, duration, RESTORE_ID_ARGUMENT, recipientOptions, sourceOptions } from '../flags/options.ts';
+import { compactOption, pointOptions } from '../flags/point-options.ts';
+import { pointRequest } from '../flags/requests.ts';
+import { executablePath } from '../process/executable.ts';
+import { ago } from '../process/terminal.ts';
 
 type Flags = Omit<PlanOptions, 'store' | 'kitStore' | 'expires' | 'executable'> & PointRequest & { expires?: number };
 type Result = Awaited<ReturnType<typeof plan>>;
@@ -111,7 +111,7 @@ export default define<Flags>({
   shared: [bumpOptions, compactOption, pointOptions, sourceOptions, recipientOptions],
   async run(cli, flags, id) {
     const { initialCluster, initialClusterToken, dataDir, walDir, bump, kubernetes } = flags;
-    const { output, bundle, script, image } = flags;
+    const { output, bundle, script } = flags;
     const options: PlanOptions = {
       initialCluster,
       initialClusterToken,
@@ -122,7 +122,6 @@ export default define<Flags>({
       output,
       bundle,
       script,
-      image,
       expires: flags.expires || HOUR,
       identity: identityPath(cli),
       executable: bundle ? executablePath() : undefined,

@@ -5,8 +5,8 @@ import { usage } from '../../shared/core/errors.ts';
 import { ROLES, type Role } from '../../shared/iam/roles.ts';
 import { type PolicyOptions, rolePolicy } from '../../shared/jobs/setup/role-policy.ts';
 import { define } from '../command.ts';
-import { settingOption, storeOptions } from '../options.ts';
-import { toJson } from '../terminal.ts';
+import { settingOption, storeOptions } from '../flags/options.ts';
+import { toJson } from '../process/terminal.ts';
 
 const OPERATORS_FLAGS = ['prune', 'all'] as const;
 

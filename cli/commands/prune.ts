@@ -6,9 +6,9 @@ import { planPrune, prune, pruneOptions } from '../../shared/jobs/maintain/prune
 import { rollUpUnlessBusy } from '../../shared/jobs/rollup/roll-up.ts';
 import type { Store } from '../../shared/store/store.ts';
 import { define } from '../command.ts';
-import { addSettings, storeOptions } from '../options.ts';
-import { table } from '../terminal.ts';
-import { describeRollUp } from '../views.ts';
+import { addSettings, storeOptions } from '../flags/options.ts';
+import { table } from '../process/terminal.ts';
+import { describeRollUp } from '../views/views.ts';
 
 type Pruned = Awaited<ReturnType<typeof prune | typeof planPrune>>;
 

@@ -1,7 +1,7 @@
 import { plural } from '../../shared/core/text.ts';
 import { reindex } from '../../shared/jobs/maintain/reindex.ts';
 import { define } from '../command.ts';
-import { storeOptions } from '../options.ts';
+import { storeOptions } from '../flags/options.ts';
 
 export default define({
   description:

@@ -4,11 +4,11 @@ import type { PointRequest } from '../../shared/history/choose-point.ts';
 import { type RestoreOptions, type RestoreResult, restore } from '../../shared/jobs/restore/restore.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { bumpOptions, RESTORE_ID_ARGUMENT, sourceOptions, wholeNumber } from '../options.ts';
-import { pasteableCommand } from '../pasteable.ts';
-import { restoreFromPlan } from '../plan-options.ts';
-import { compactOption, pointOptions } from '../point-options.ts';
-import { pointRequest, restoreOptions } from '../requests.ts';
+import { bumpOptions, RESTORE_ID_ARGUMENT, sourceOptions, wholeNumber } from '../flags/options.ts';
+import { restoreFromPlan } from '../flags/plan-options.ts';
+import { compactOption, pointOptions } from '../flags/point-options.ts';
+import { pointRequest, restoreOptions } from '../flags/requests.ts';
+import { pasteableCommand } from '../process/pasteable.ts';
 import { type HealFlags, heal, healOptions, wantsHealing } from '../self-healing.ts';
 
 type Flags = Partial<RestoreOptions> & PointRequest & HealFlags & { plan?: string };

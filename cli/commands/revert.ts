@@ -5,12 +5,12 @@ import { type Step, writes } from '../../shared/jobs/undo/plan-steps.ts';
 import { type RevertRequest, revert } from '../../shared/jobs/undo/revert.ts';
 import type { UndoResult } from '../../shared/jobs/undo/undo.ts';
 import { define } from '../command.ts';
-import { fieldsText } from '../history-views.ts';
-import { type KeyFlags, toRange, viewOptions } from '../key-options.ts';
-import { bytesJson, escaped } from '../key-views.ts';
-import { encryptionOption, selectorOptions, selectsObjects } from '../object-options.ts';
-import { etcdOptions, ID_ARGUMENT, recipientOptions } from '../options.ts';
+import { type KeyFlags, toRange, viewOptions } from '../flags/key-options.ts';
+import { encryptionOption, selectorOptions, selectsObjects } from '../flags/object-options.ts';
+import { etcdOptions, ID_ARGUMENT, recipientOptions } from '../flags/options.ts';
 import { backupsText, noteOf, runUndo, stepJson, type UndoFlags, undoOptions } from '../undo-command.ts';
+import { fieldsText } from '../views/history-views.ts';
+import { bytesJson, escaped } from '../views/key-views.ts';
 
 function toLines(step: Step, asObject: boolean): string[] {
   const { action, outcome = 'written', stored, key, fields, edits = [] } = step;

@@ -2,8 +2,8 @@ import { collect } from '../../shared/core/async.ts';
 import { LifeboatError } from '../../shared/core/errors.ts';
 import { rollUp } from '../../shared/jobs/rollup/roll-up.ts';
 import { define } from '../command.ts';
-import { duration, storeOptions } from '../options.ts';
-import { describeRollUp } from '../views.ts';
+import { duration, storeOptions } from '../flags/options.ts';
+import { describeRollUp } from '../views/views.ts';
 
 export default define<{ wait?: number }>({
   description:

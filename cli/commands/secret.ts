@@ -7,7 +7,7 @@ import { checkChain } from '../../shared/etcd/certificate-chain.ts';
 import { checkCredentials, describeCertificate, readCertificates } from '../../shared/etcd/credentials.ts';
 import { writeSecret } from '../../shared/etcd/secret.ts';
 import { define } from '../command.ts';
-import { credentialOptions, settingOption } from '../options.ts';
+import { credentialOptions, settingOption } from '../flags/options.ts';
 
 const KUBEADM_PKI = join(kubeadmDir(), 'pki');
 

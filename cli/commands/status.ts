@@ -9,12 +9,12 @@ import { type Expected, type Status, status } from '../../shared/jobs/inspect/st
 import { staleError } from '../../shared/model/freshness.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { describeEncryption } from '../encryption-views.ts';
-import { describeFleet, worstFirst } from '../fleet-views.ts';
-import { addSettings, duration, sourceOptions } from '../options.ts';
-import { pasteable } from '../pasteable.ts';
-import { ago, paint } from '../terminal.ts';
-import { drawTimeline } from '../timeline.ts';
+import { addSettings, duration, sourceOptions } from '../flags/options.ts';
+import { pasteable } from '../process/pasteable.ts';
+import { ago, paint } from '../process/terminal.ts';
+import { describeEncryption } from '../views/encryption-views.ts';
+import { describeFleet, worstFirst } from '../views/fleet-views.ts';
+import { drawTimeline } from '../views/timeline.ts';
 
 const DEFAULT_SPAN = 48 * HOUR;
 /** Only the newest few recoverable windows and failures are listed. JSON has the rest. */

@@ -7,11 +7,11 @@ import { undelete } from '../../shared/jobs/undo/undelete.ts';
 import type { UndoResult } from '../../shared/jobs/undo/undo.ts';
 import { objectName, resourceName } from '../../shared/kubernetes/object-keys.ts';
 import { define } from '../command.ts';
-import { cacheOptions, fileOption } from '../key-options.ts';
-import { encryptionOption, etcdPrefixOption, objectArguments } from '../object-options.ts';
-import { etcdOptions, recipientOptions, sourceOptions } from '../options.ts';
-import { pointOptions } from '../point-options.ts';
-import { table } from '../terminal.ts';
+import { cacheOptions, fileOption } from '../flags/key-options.ts';
+import { encryptionOption, etcdPrefixOption, objectArguments } from '../flags/object-options.ts';
+import { etcdOptions, recipientOptions, sourceOptions } from '../flags/options.ts';
+import { pointOptions } from '../flags/point-options.ts';
+import { table } from '../process/terminal.ts';
 import { backupsText, noteOf, runUndo, stepJson, type UndoFlags, undoOptions } from '../undo-command.ts';
 
 /** More objects than this of one kind, with the same fate, share a row. */

@@ -9,8 +9,8 @@ import { readPlan } from '../../shared/jobs/restore/plan-file.ts';
 import { compareWithPlan, type PlanProof } from '../../shared/jobs/restore/verify-planned.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { duration, etcdOptions, ID_ARGUMENT, sourceOptions, waitOf, wholeNumber } from '../options.ts';
-import { table } from '../terminal.ts';
+import { duration, etcdOptions, ID_ARGUMENT, sourceOptions, waitOf, wholeNumber } from '../flags/options.ts';
+import { table } from '../process/terminal.ts';
 
 interface Flags {
   boot?: boolean;

@@ -1,6 +1,6 @@
 // `npm run smoke:aws -- -c endpoints=…`: a whole life cycle in a real account, against the caller's etcd.
 import { randomBytes } from 'node:crypto';
-import { prepareAws } from '../../cli/prepare-aws.ts';
+import { prepareAws } from '../../cli/process/prepare-aws.ts';
 import { messageOf } from '../../shared/core/errors.ts';
 import { deploy, exercise, remove } from './steps.ts';
 

@@ -9,7 +9,7 @@ import { KMS } from '@aws-sdk/client-kms';
 import { S3 } from '@aws-sdk/client-s3';
 import { output, run, tempDir } from '../../local/processes.ts';
 import { CLI } from '../../local/stack.ts';
-import { clientConfig, nameOf, usesPathStyle } from '../../shared/core/aws.ts';
+import { clientConfig, nameOf, usesPathStyle } from '../../shared/core/aws/clients.ts';
 import { sha256OfStream } from '../../shared/core/bytes.ts';
 import { Endpoint } from '../../shared/remote/endpoint.ts';
 

@@ -16,10 +16,10 @@ import {
   mergeMarks,
   UNREADABLE,
 } from '../model/marks.ts';
-import { alreadyStored, type ObjectInfo, objectMissing } from './bucket.ts';
-import type { Codec } from './codec.ts';
+import type { Codec } from './codec/codec.ts';
 import type { ObjectStore } from './object-store.ts';
 import { type RemoteObject, wrongSize } from './remote-object.ts';
+import { alreadyStored, type ObjectInfo, objectMissing } from './s3/bucket.ts';
 
 /** How much further back the second look for the newest objects reaches than the first. */
 const WIDENING = 32;

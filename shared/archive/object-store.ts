@@ -1,16 +1,16 @@
-import type { SetupOutcome } from '../core/aws-setup.ts';
+import type { SetupOutcome } from '../core/aws/setup.ts';
 import type { Reporter } from '../core/reporter.ts';
-import { deleteMany } from './batch-delete.ts';
-import { Bucket, type ObjectInfo } from './bucket.ts';
-import { configureBucket } from './bucket-settings.ts';
-import { createBucket } from './create-bucket.ts';
-import { Dialect } from './dialect.ts';
-import { discard } from './discard.ts';
-import { createObject, type Exclusion } from './exclusion.ts';
-import { type FeatureChecks, featureChecks } from './features.ts';
 import type { RemoteObject } from './remote-object.ts';
-import { OWN_METADATA, upload } from './upload.ts';
-import { destroy, type Hidden, listHidden } from './versions.ts';
+import { deleteMany } from './s3/batch-delete.ts';
+import { Bucket, type ObjectInfo } from './s3/bucket.ts';
+import { configureBucket } from './s3/bucket-settings.ts';
+import { createBucket } from './s3/create-bucket.ts';
+import { Dialect } from './s3/dialect.ts';
+import { discard } from './s3/discard.ts';
+import { createObject, type Exclusion } from './s3/exclusion.ts';
+import { type FeatureChecks, featureChecks } from './s3/features.ts';
+import { OWN_METADATA, upload } from './s3/upload.ts';
+import { destroy, type Hidden, listHidden } from './s3/versions.ts';
 
 export interface ObjectHead extends Omit<ObjectInfo, 'key'> {
   versionId: string | null;

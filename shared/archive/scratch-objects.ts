@@ -4,9 +4,9 @@ import { collect } from '../core/async.ts';
 import { hasCode, LifeboatError } from '../core/errors.ts';
 import { newId } from '../model/ids.ts';
 import type { Archive } from './archive.ts';
-import type { FeatureChecks, Finding } from './features.ts';
 import type { ObjectStore } from './object-store.ts';
-import { PART_SIZE } from './upload.ts';
+import type { FeatureChecks, Finding } from './s3/features.ts';
+import { PART_SIZE } from './s3/upload.ts';
 
 const BINARY = 'application/octet-stream';
 const SMALL_BYTES = 1000;

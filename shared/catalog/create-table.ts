@@ -1,6 +1,6 @@
 import { CreateTableCommand, DescribeTableCommand, type TableDescription } from '@aws-sdk/client-dynamodb';
-import { awsFailure, nameOf } from '../core/aws.ts';
-import { onceReady } from '../core/aws-setup.ts';
+import { awsFailure, nameOf } from '../core/aws/clients.ts';
+import { onceReady } from '../core/aws/setup.ts';
 import { hasCode, LifeboatError, usage } from '../core/errors.ts';
 import { TABLE } from '../model/location.ts';
 import { dynamoClient } from './table.ts';

@@ -7,7 +7,7 @@ import {
   QueryCommand,
   UpdateCommand,
 } from '@aws-sdk/lib-dynamodb';
-import { awsError, clientConfig, nameOf } from '../core/aws.ts';
+import { awsError, clientConfig, nameOf } from '../core/aws/clients.ts';
 import { LifeboatError } from '../core/errors.ts';
 import { SECOND } from '../core/units.ts';
 import { type Partition, partitionKey } from '../model/location.ts';

@@ -1,7 +1,7 @@
 // The keys that a run encrypts and decrypts with. Recipients come only from the settings, never from the store.
 
 import { type Identity, parseIdentities, parseRecipients } from '../age/key-pairs.ts';
-import type { Keys } from '../archive/codec.ts';
+import type { Keys } from '../archive/codec/codec.ts';
 import { errno, LifeboatError, usage } from '../core/errors.ts';
 import { holdsAgeKey } from '../core/redact.ts';
 import { readSettingsInput } from '../core/settings-file.ts';

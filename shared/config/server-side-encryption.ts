@@ -1,4 +1,4 @@
-import type { ServerSideEncryption } from '../archive/dialect.ts';
+import type { ServerSideEncryption } from '../archive/s3/dialect.ts';
 import { usage } from '../core/errors.ts';
 import type { Settings } from './settings.ts';
 

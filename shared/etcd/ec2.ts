@@ -1,5 +1,5 @@
 import { EC2Client, paginateDescribeInstances } from '@aws-sdk/client-ec2';
-import { awsError, clientConfig } from '../core/aws.ts';
+import { awsError, clientConfig } from '../core/aws/clients.ts';
 
 /** The private addresses of the running instances that carry all of `tags`. */
 export async function instanceAddresses(tags: Record<string, string>, abortSignal: AbortSignal): Promise<string[]> {

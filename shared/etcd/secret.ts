@@ -5,7 +5,7 @@ import {
   SecretsManagerClient,
 } from '@aws-sdk/client-secrets-manager';
 import * as z from 'zod';
-import { awsError, clientConfig, nameOf } from '../core/aws.ts';
+import { awsError, clientConfig, nameOf } from '../core/aws/clients.ts';
 import { badCredentials, type Credentials } from './credentials.ts';
 
 /** Each field's other names, compared without case or punctuation: `tls.crt` is `tlscrt`. */

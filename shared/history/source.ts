@@ -1,4 +1,4 @@
-import type { Codec } from '../archive/codec.ts';
+import type { Codec } from '../archive/codec/codec.ts';
 import type { RemoteObject } from '../archive/remote-object.ts';
 import type { Context } from '../core/context.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';

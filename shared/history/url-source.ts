@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { objectMissing } from '../archive/bucket.ts';
-import type { Codec } from '../archive/codec.ts';
+import type { Codec } from '../archive/codec/codec.ts';
 import { type RangeRequest, RemoteObject, wrongSize } from '../archive/remote-object.ts';
+import { objectMissing } from '../archive/s3/bucket.ts';
 import { collect } from '../core/async.ts';
 import type { Context } from '../core/context.ts';
 import { hasCode, LifeboatError } from '../core/errors.ts';

@@ -3,7 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { type AgeFile, unlockAgeFile } from '../age/age.ts';
 import { isAgeFile } from '../age/age-header.ts';
 import type { Identity } from '../age/key-pairs.ts';
-import type { Codec } from '../archive/codec.ts';
+import type { Codec } from '../archive/codec/codec.ts';
 import type { ByteSource } from '../core/bytes.ts';
 import { LifeboatError } from '../core/errors.ts';
 import { fileSource, readBlocks, requireSpace, withFile } from '../core/files.ts';

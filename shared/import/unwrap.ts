@@ -1,6 +1,6 @@
 // Takes encryption, compression and archives off a file, in whatever order they come, and hands on what is inside.
 import { stat, writeFile } from 'node:fs/promises';
-import type { Codec } from '../archive/codec.ts';
+import type { Codec } from '../archive/codec/codec.ts';
 import { corrupt } from '../core/errors.ts';
 import { withNamelessFile } from '../core/nameless-file.ts';
 import { type FileKind, sniff } from '../snapshot/sniff.ts';

@@ -1,6 +1,6 @@
 // Other tools write one large zstd frame, which Node 20 cannot stream. This feeds a decoder a block at a time.
 import { Decompress } from 'fzstd';
-import { MAX_FRAME_HEADER, readFrameHeader } from '../archive/zstd-header.ts';
+import { MAX_FRAME_HEADER, readFrameHeader } from '../archive/codec/zstd-header.ts';
 import type { ByteSource } from '../core/bytes.ts';
 import { corrupt } from '../core/errors.ts';
 import { MiB } from '../core/units.ts';

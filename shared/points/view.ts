@@ -1,7 +1,7 @@
 // A keyspace to look at: a stored snapshot, revision or time, or a local file.
 
 import { stat } from 'node:fs/promises';
-import type { Codec } from '../archive/codec.ts';
+import type { Codec } from '../archive/codec/codec.ts';
 import type { CacheSettings } from '../config/cache-settings.ts';
 import type { Context } from '../core/context.ts';
 import { usage } from '../core/errors.ts';

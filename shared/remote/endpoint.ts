@@ -5,9 +5,9 @@ import { Hash } from '@smithy/hash-node';
 import { SignatureV4 } from '@smithy/signature-v4';
 import * as z from 'zod';
 import { sleep } from '../core/async.ts';
-import { awsFailure, clientConfig } from '../core/aws.ts';
-import { awsCredentials } from '../core/aws-handler.ts';
-import { Routes } from '../core/aws-routes.ts';
+import { awsFailure, clientConfig } from '../core/aws/clients.ts';
+import { awsCredentials } from '../core/aws/handler.ts';
+import { Routes } from '../core/aws/routes.ts';
 import { LifeboatError, messageOf, usage } from '../core/errors.ts';
 import { SECOND } from '../core/units.ts';
 

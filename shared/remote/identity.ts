@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { GetCallerIdentityCommand, STSClient } from '@aws-sdk/client-sts';
-import { awsFailure, clientConfig, endpointOf } from '../core/aws.ts';
+import { awsFailure, clientConfig, endpointOf } from '../core/aws/clients.ts';
 import { usage } from '../core/errors.ts';
 import { SECOND } from '../core/units.ts';
 

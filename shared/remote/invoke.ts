@@ -1,5 +1,5 @@
 import { InvokeCommand, type InvokeCommandOutput, LambdaClient } from '@aws-sdk/client-lambda';
-import { awsError, clientConfig } from '../core/aws.ts';
+import { awsError, clientConfig } from '../core/aws/clients.ts';
 import { LifeboatError } from '../core/errors.ts';
 import { MINUTE } from '../core/units.ts';
 

@@ -1,6 +1,6 @@
 import { CloudFormationClient, DescribeStacksCommand, type Output } from '@aws-sdk/client-cloudformation';
 import type * as z from 'zod';
-import { awsError, clientConfig } from '../core/aws.ts';
+import { awsError, clientConfig } from '../core/aws/clients.ts';
 import { hasCode, messageOf, usage } from '../core/errors.ts';
 import {
   type Deployment,

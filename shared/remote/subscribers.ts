@@ -1,5 +1,5 @@
 import { paginateListSubscriptionsByTopic, SNSClient } from '@aws-sdk/client-sns';
-import { awsError, clientConfig } from '../core/aws.ts';
+import { awsError, clientConfig } from '../core/aws/clients.ts';
 import { LifeboatError } from '../core/errors.ts';
 import { plural } from '../core/text.ts';
 

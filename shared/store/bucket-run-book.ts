@@ -2,10 +2,10 @@
 
 import { pMapIterable } from 'p-map';
 import type { Archive } from '../archive/archive.ts';
-import type { ObjectInfo } from '../archive/bucket.ts';
-import { unlessFull } from '../archive/folder-errors.ts';
+import { unlessFull } from '../archive/folder/folder-errors.ts';
 import type { ObjectStore } from '../archive/object-store.ts';
 import { type Reading, Register } from '../archive/register.ts';
+import type { ObjectInfo } from '../archive/s3/bucket.ts';
 import { collect, inParallel, PARALLEL_REQUESTS } from '../core/async.ts';
 import { hasCode } from '../core/errors.ts';
 import { DAY } from '../core/units.ts';

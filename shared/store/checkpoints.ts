@@ -1,7 +1,7 @@
 // Reading checkpoints, and the indexes that many of them are rolled up into.
 import * as z from 'zod';
+import { compressFrame, decompressFrame } from '../archive/codec/zstd.ts';
 import type { JournalFolder } from '../archive/journal-folder.ts';
-import { compressFrame, decompressFrame } from '../archive/zstd.ts';
 import { corrupt, hasCode } from '../core/errors.ts';
 import { MiB } from '../core/units.ts';
 import { FORMAT_VERSION, formatVersion, OUTLINE_FORMAT, parseDocument } from '../model/document.ts';

@@ -1,7 +1,7 @@
 // The two steps that come before `Store.commit`: store the object, and read it back.
 
 import { refuseFuture } from '../archive/archive.ts';
-import type { NewSnapshot } from '../archive/codec.ts';
+import type { NewSnapshot } from '../archive/codec/codec.ts';
 import { encryptionRequired } from '../archive/recipients-folder.ts';
 import type { Chunks } from '../core/bytes.ts';
 import { releasing } from '../core/memory.ts';

@@ -1,8 +1,8 @@
-import { Codec } from '../archive/codec.ts';
-import { Dialect } from '../archive/dialect.ts';
-import { FolderObjects } from '../archive/folder-objects.ts';
+import { Codec } from '../archive/codec/codec.ts';
+import { FolderObjects } from '../archive/folder/folder-objects.ts';
 import { type ObjectStore, s3Objects } from '../archive/object-store.ts';
-import type { S3Route } from '../archive/s3-route.ts';
+import { Dialect } from '../archive/s3/dialect.ts';
+import type { S3Route } from '../archive/s3/s3-route.ts';
 import { keysOf } from '../config/encryption-keys.ts';
 import { serverSideEncryptionOf } from '../config/server-side-encryption.ts';
 import type { Settings } from '../config/settings.ts';

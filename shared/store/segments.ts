@@ -1,8 +1,8 @@
 // Reading segments: the format from `snapshot/`, the codec and the bucket from `archive/`.
 import { pMapIterable } from 'p-map';
-import type { Codec } from '../archive/codec.ts';
+import type { Codec } from '../archive/codec/codec.ts';
+import { decodePack, type Fetched } from '../archive/codec/segment-pack.ts';
 import type { RemoteObject } from '../archive/remote-object.ts';
-import { decodePack, type Fetched } from '../archive/segment-pack.ts';
 import { PARALLEL_REQUESTS, unwatched } from '../core/async.ts';
 import { corrupt, hasCode, LifeboatError } from '../core/errors.ts';
 import { MiB } from '../core/units.ts';

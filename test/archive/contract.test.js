@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { awsEnv } from '../../local/aws.ts';
 import { AwsRelay } from '../../local/relays/aws.ts';
 import { imitate, PROFILES } from '../../local/relays/store-profiles.ts';
-import { FolderObjects } from '../../shared/archive/folder-objects.ts';
+import { FolderObjects } from '../../shared/archive/folder/folder-objects.ts';
 import { s3Objects } from '../../shared/archive/object-store.ts';
 import { collect } from '../../shared/core/async.ts';
 import { sha256 } from '../../shared/core/bytes.ts';

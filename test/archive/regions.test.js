@@ -5,8 +5,8 @@ import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { awsEnv } from '../../local/aws.ts';
 import { AwsRelay } from '../../local/relays/aws.ts';
 import { inRegions, signedRegion, WRONG_REGION_ANSWERS } from '../../local/relays/regions.ts';
-import { Dialect } from '../../shared/archive/dialect.ts';
 import { s3Objects } from '../../shared/archive/object-store.ts';
+import { Dialect } from '../../shared/archive/s3/dialect.ts';
 import { commandLine, s3, scratch, servers } from '../support/world.js';
 
 const STORE = fileURLToPath(new URL('../fixtures/format-1', import.meta.url));

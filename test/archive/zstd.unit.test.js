@@ -1,6 +1,6 @@
 import zlib from 'node:zlib';
 import { afterEach, expect, test, vi } from 'vitest';
-import { compressFrame, decompressFrame } from '../../shared/archive/zstd.ts';
+import { compressFrame, decompressFrame } from '../../shared/archive/codec/zstd.ts';
 
 afterEach(() => vi.restoreAllMocks());
 

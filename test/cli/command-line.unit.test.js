@@ -2,10 +2,10 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command } from 'commander';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { commandFirst } from '../../cli/command-first.ts';
-import { readConfigFile } from '../../cli/config-file.ts';
-import { hasFlag } from '../../cli/options.ts';
-import { HANDED_ON, handOn, pasteable } from '../../cli/pasteable.ts';
+import { commandFirst } from '../../cli/flags/command-first.ts';
+import { readConfigFile } from '../../cli/flags/config-file.ts';
+import { hasFlag } from '../../cli/flags/options.ts';
+import { HANDED_ON, handOn, pasteable } from '../../cli/process/pasteable.ts';
 import { tempDir } from '../../local/processes.ts';
 
 afterEach(() => {

@@ -6,7 +6,7 @@ import { stringify } from 'yaml';
 import definePlan from '../../cli/commands/plan.ts';
 import defineRestore from '../../cli/commands/restore.ts';
 import defineVerify from '../../cli/commands/verify.ts';
-import { flagsFromHost } from '../../cli/host-flags.ts';
+import { flagsFromHost } from '../../cli/flags/host-flags.ts';
 import { tempDir } from '../../local/processes.ts';
 import { readEtcdConfig, readKubeadm } from '../../shared/config/host-files.ts';
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { Child, waitFor } from '../../local/processes.ts';
 
-const LIFETIME = new URL('../../cli/lifetime.ts', import.meta.url).href;
+const LIFETIME = new URL('../../cli/process/lifetime.ts', import.meta.url).href;
 const LEAK = 'setInterval(() => {}, 1000);';
 
 function start(code) {

@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { GetObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { afterAll, afterEach, expect, test, vi } from 'vitest';
-import { clientConfig, endpointOf, usesPathStyle } from '../../shared/core/aws.ts';
-import { loadAwsProfiles } from '../../shared/core/aws-profile.ts';
-import { proxyFor } from '../../shared/core/aws-proxy.ts';
+import { clientConfig, endpointOf, usesPathStyle } from '../../shared/core/aws/clients.ts';
+import { loadAwsProfiles } from '../../shared/core/aws/profile.ts';
+import { proxyFor } from '../../shared/core/aws/proxy.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'lifeboat-aws-'));
 let files = 0;

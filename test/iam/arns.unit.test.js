@@ -1,6 +1,6 @@
 import { RegionInfo } from 'aws-cdk-lib/region-info';
 import { expect, test } from 'vitest';
-import { tlsOnlyPolicy } from '../../shared/archive/bucket-settings.ts';
+import { tlsOnlyPolicy } from '../../shared/archive/s3/bucket-settings.ts';
 import { Arns } from '../../shared/iam/arns.ts';
 
 const KEY = '1234abcd-12ab-34cd-56ef-1234567890ab';

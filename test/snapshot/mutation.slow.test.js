@@ -4,8 +4,13 @@ import { gzipSync, zstdCompressSync } from 'node:zlib';
 import { beforeAll, expect, test } from 'vitest';
 import { fill, seeded } from '../../local/data.ts';
 import { Cluster } from '../../local/etcd.ts';
-import { compressSeekable, decompressSeekable, openSeekable, readSeekTable } from '../../shared/archive/seekable.ts';
-import { decompressFrame } from '../../shared/archive/zstd.ts';
+import {
+  compressSeekable,
+  decompressSeekable,
+  openSeekable,
+  readSeekTable,
+} from '../../shared/archive/codec/seekable.ts';
+import { decompressFrame } from '../../shared/archive/codec/zstd.ts';
 import { collect } from '../../shared/core/async.ts';
 import { sha256 } from '../../shared/core/bytes.ts';
 import { MiB } from '../../shared/core/units.ts';

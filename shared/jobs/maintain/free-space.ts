@@ -3,7 +3,7 @@
 import { KitFolder } from '../../archive/kit-folder.ts';
 import { Leftovers } from '../../archive/leftovers.ts';
 import { RecoveryFolder } from '../../archive/recovery-folder.ts';
-import type { Hidden } from '../../archive/versions.ts';
+import type { Hidden } from '../../archive/s3/versions.ts';
 import { inParallel } from '../../core/async.ts';
 import { hasCode } from '../../core/errors.ts';
 import { DAY } from '../../core/units.ts';

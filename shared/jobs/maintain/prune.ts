@@ -1,4 +1,4 @@
-import { unlessFull } from '../../archive/folder-errors.ts';
+import { unlessFull } from '../../archive/folder/folder-errors.ts';
 import type { Settings } from '../../config/settings.ts';
 import { SETTINGS } from '../../config/table/all-rows.ts';
 import { inParallel } from '../../core/async.ts';

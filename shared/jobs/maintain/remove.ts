@@ -1,4 +1,4 @@
-import { unlessFull } from '../../archive/folder-errors.ts';
+import { unlessFull } from '../../archive/folder/folder-errors.ts';
 import { type Mark, markState } from '../../model/marks.ts';
 import type { Holding } from '../../store/inventory.ts';
 import type { Store } from '../../store/store.ts';

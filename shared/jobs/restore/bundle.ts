@@ -2,7 +2,7 @@
 import { createReadStream } from 'node:fs';
 import { chmod, copyFile, mkdir, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Codec } from '../../archive/codec.ts';
+import type { Codec } from '../../archive/codec/codec.ts';
 import { LifeboatError } from '../../core/errors.ts';
 import { publishFile, statIfExists } from '../../core/files.ts';
 import { bundledSnapshot } from '../../datadir/member-script.ts';

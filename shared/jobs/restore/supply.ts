@@ -1,6 +1,6 @@
 // Where a restore gets its snapshot file: from the store, from a packed copy that travels with a plan, or from a script's link.
 import { open } from 'node:fs/promises';
-import type { Codec } from '../../archive/codec.ts';
+import type { Codec } from '../../archive/codec/codec.ts';
 import type { RemoteObject } from '../../archive/remote-object.ts';
 import type { Context } from '../../core/context.ts';
 import { corrupt, errno, hasCode, LifeboatError } from '../../core/errors.ts';

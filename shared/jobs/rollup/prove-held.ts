@@ -1,7 +1,7 @@
 // Proves that a roll-up holds the objects that it is to replace, by reading both back from the store. A name proves nothing:
 // any writer can create one, and only this job may delete.
 import { isDeepStrictEqual } from 'node:util';
-import type { Fetched } from '../../archive/segment-pack.ts';
+import type { Fetched } from '../../archive/codec/segment-pack.ts';
 import type { JournalEntry } from '../../model/journal-entries.ts';
 import { digestOf } from '../../snapshot/records.ts';
 import type { Segment } from '../../snapshot/segment.ts';

@@ -1,4 +1,4 @@
-import type { Codec } from '../../archive/codec.ts';
+import type { Codec } from '../../archive/codec/codec.ts';
 import type { JournalFolder } from '../../archive/journal-folder.ts';
 
 /** What the steps of one roll-up run share. */

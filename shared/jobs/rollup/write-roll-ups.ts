@@ -1,9 +1,9 @@
 // Stores a group of small journal objects once more, as few large ones. Each is named by the hash of its content, so a
 // second try stores nothing twice.
 import { pMapIterable } from 'p-map';
+import { encodePack, type Fetched } from '../../archive/codec/segment-pack.ts';
+import { compressFrame } from '../../archive/codec/zstd.ts';
 import type { JournalFolder } from '../../archive/journal-folder.ts';
-import { encodePack, type Fetched } from '../../archive/segment-pack.ts';
-import { compressFrame } from '../../archive/zstd.ts';
 import { inParallel, PARALLEL_REQUESTS } from '../../core/async.ts';
 import { MiB } from '../../core/units.ts';
 import { type JournalEntry, rollUpName, storedHashOf } from '../../model/journal-entries.ts';

@@ -1,6 +1,6 @@
 // The result of one of `doctor`'s checks.
 import * as z from 'zod';
-import type { Finding } from '../../archive/features.ts';
+import type { Finding } from '../../archive/s3/features.ts';
 import { type LifeboatError, toLifeboatError } from '../../core/errors.ts';
 import { problemSchema } from '../../model/manifest.ts';
 

@@ -1,6 +1,6 @@
 import { createTable } from '../../catalog/create-table.ts';
 import { configureTable } from '../../catalog/table-settings.ts';
-import type { SetupOutcome } from '../../core/aws-setup.ts';
+import type { SetupOutcome } from '../../core/aws/setup.ts';
 import type { Store } from '../../store/store.ts';
 
 export interface Prepared {

@@ -2,7 +2,7 @@
 
 import type { Settings } from '../../config/settings.ts';
 import { storeBucket, storeRoot } from '../../config/store-place.ts';
-import { awsRegion } from '../../core/aws-profile.ts';
+import { awsRegion } from '../../core/aws/profile.ts';
 import type { Context } from '../../core/context.ts';
 import { usage } from '../../core/errors.ts';
 import { Arns } from '../../iam/arns.ts';

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { fill } from '../../../local/data.ts';
 import { stateOf } from '../../../local/etcd.ts';
-import { compressSeekable } from '../../../shared/archive/seekable.ts';
+import { compressSeekable } from '../../../shared/archive/codec/seekable.ts';
 import { collect } from '../../../shared/core/async.ts';
 import { sha256 } from '../../../shared/core/bytes.ts';
 import { enableAuth, PASSWORD } from '../../support/auth.js';

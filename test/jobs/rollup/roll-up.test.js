@@ -2,7 +2,7 @@ import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:f
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Cluster } from '../../../local/etcd.ts';
-import { compressFrame, decompressFrame } from '../../../shared/archive/zstd.ts';
+import { compressFrame, decompressFrame } from '../../../shared/archive/codec/zstd.ts';
 import { parseJournalName, rollUpName, storedHashOf } from '../../../shared/model/journal-entries.ts';
 import { decodeSegment, encodeSegment } from '../../../shared/snapshot/segment.ts';
 import { newKey } from '../../support/encryption.js';

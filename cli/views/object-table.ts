@@ -1,0 +1,68 @@
+// Objects in a table, each with the few facts by which people recognise it.
+import { fieldOf, type KubeObject, listAt } from '../../shared/kubernetes/object.ts';
+import { objectName } from '../../shared/kubernetes/object-keys.ts';
+import type { Selected } from '../../shared/kubernetes/selector.ts';
+import { table } from '../process/terminal.ts';
+import { escaped } from './key-views.ts';
+
+const imagesOf = (podSpec: unknown) => listAt(podSpec, 'containers').map((container) => fieldOf(container, 'image'));
+
+const namesIn = (map: unknown) => Object.keys(map ?? {});
+
+function workloadFacts({ spec, status }: KubeObject): unknown[] {
+  const wanted = fieldOf(spec, 'replicas') ?? fieldOf(status, 'desiredNumberScheduled') ?? 0;
+  const ready = fieldOf(status, 'readyReplicas') ?? fieldOf(status, 'numberReady') ?? 0;
+  return [`${ready}/${wanted} ready`, ...imagesOf(fieldOf(spec, 'template', 'spec'))];
+}
+
+function secretFacts({ type, data }: KubeObject, showSecrets: boolean): unknown[] {
+  if (!showSecrets) return [type, ...namesIn(data)];
+  const textOf = (name: string) => escaped(Buffer.from(String(fieldOf(data, name)), 'base64'));
+  return [type, ...namesIn(data).map((name) => `${name}=${textOf(name)}`)];
+}
+
+function serviceFacts({ spec }: KubeObject): unknown[] {
+  const ports = listAt(spec, 'ports').map((port) => fieldOf(port, 'port'));
+  return [fieldOf(spec, 'type'), fieldOf(spec, 'clusterIP'), ...ports];
+}
+
+/** By the resource's folder. */
+const FACTS = new Map<string, (object: KubeObject, showSecrets: boolean) => unknown[]>([
+  ['configmaps', ({ data, binaryData }) => [...namesIn(data), ...namesIn(binaryData)]],
+  ['cronjobs', ({ spec }) => [fieldOf(spec, 'schedule')]],
+  ['daemonsets', workloadFacts],
+  ['deployments', workloadFacts],
+  ['events', ({ type, reason, message }) => [type, reason, message]],
+  ['ingress', ({ spec }) => listAt(spec, 'rules').map((rule) => fieldOf(rule, 'host'))],
+  ['persistentvolumeclaims', ({ spec, status }) => [fieldOf(status, 'phase'), fieldOf(spec, 'volumeName')]],
+  ['pods', ({ spec, status }) => [fieldOf(status, 'phase'), ...imagesOf(spec)]],
+  ['replicasets', workloadFacts],
+  ['secrets', secretFacts],
+  ['services/specs', serviceFacts],
+  ['statefulsets', workloadFacts],
+]);
+
+const MAX_DETAILS_LENGTH = 80;
+
+function detailsOf({ place, decoded }: Selected, showSecrets: boolean): string {
+  const { object } = decoded;
+  if (!object) return decoded.encryptedWith ? `(encrypted with ${decoded.encryptedWith})` : '(cannot be read)';
+  const facts = FACTS.get(place.folder)?.(object, showSecrets) ?? [fieldOf(object, 'status', 'phase')];
+  if (object.metadata.deletionTimestamp) facts.unshift('being deleted');
+  const text = facts.filter((fact) => typeof fact === 'string' || typeof fact === 'number').join(', ');
+  // Half a password is of no use.
+  if (text.length <= MAX_DETAILS_LENGTH || (showSecrets && place.folder === 'secrets')) return text;
+  return `${text.slice(0, MAX_DETAILS_LENGTH)}…`;
+}
+
+export function objectTable(objects: Selected[], { allNamespaces = false, showSecrets = false }): string {
+  const rows = objects.map((selected) => [
+    selected.place.namespace,
+    objectName(selected.place),
+    selected.decoded.object?.metadata.creationTimestamp ?? undefined,
+    String(selected.stored.modRevision),
+    detailsOf(selected, showSecrets),
+  ]);
+  const withHeading = [['NAMESPACE', 'NAME', 'CREATED', 'REVISION', 'DETAILS'], ...rows];
+  return table(allNamespaces ? withHeading : withHeading.map((row) => row.slice(1)));
+}

@@ -1,0 +1,71 @@
+// A directory tree, listed as S3 lists keys.
+import type { Stats } from 'node:fs';
+import { readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { inParallel } from '../../core/async.ts';
+import type { ObjectInfo } from '../s3/bucket.ts';
+import { DRAFTS, hasErrno } from './folder-drafts.ts';
+
+/** Only root may read `lost+found`, which lies at the top of a disk. */
+const NOT_OURS = [DRAFTS, 'lost+found'];
+
+/** A reader that wants only the first keys should not pay for the sizes of all. */
+const STATS_AT_ONCE = 256;
+
+/** Called for a key or a folder that is not there. It throws if more than that is missing. */
+export type WhenAbsent = (key: string) => Promise<void>;
+
+const byBytes = (a: string, b: string) => Buffer.compare(Buffer.from(a), Buffer.from(b));
+
+export const modifiedOf = ({ mtimeMs }: Stats) => Math.floor(mtimeMs);
+
+export async function statKey(top: string, key: string, whenAbsent: WhenAbsent): Promise<Stats | undefined> {
+  try {
+    return await stat(join(top, key));
+  } catch (error) {
+    if (!hasErrno(error, 'ENOENT')) throw error;
+    await whenAbsent(key);
+    return undefined;
+  }
+}
+
+/** The keys one level below `prefix`, in order. A directory's ends in "/", which decides where it sorts. */
+export async function childrenOf(top: string, prefix: string, whenAbsent: WhenAbsent): Promise<string[]> {
+  const folder = prefix.slice(0, prefix.lastIndexOf('/') + 1);
+  const keys: string[] = [];
+  try {
+    for (const entry of await readdir(join(top, folder), { withFileTypes: true })) {
+      const key = folder + entry.name;
+      if (!key.startsWith(prefix) || NOT_OURS.includes(key)) continue;
+      const target = entry.isSymbolicLink() ? await statKey(top, key, whenAbsent) : entry;
+      if (target?.isDirectory()) keys.push(`${key}/`);
+      else if (target?.isFile()) keys.push(key);
+    }
+  } catch (error) {
+    if (!hasErrno(error, 'ENOENT')) throw error;
+    await whenAbsent(folder);
+  }
+  return keys.sort(byBytes);
+}
+
+export async function* listFiles(
+  top: string,
+  prefix: string,
+  startAfter: string,
+  whenAbsent: WhenAbsent,
+): AsyncGenerator<ObjectInfo> {
+  const isFolder = (key: string) => key.endsWith('/');
+  const isWanted = (key: string) => byBytes(key, startAfter) > 0 || (isFolder(key) && startAfter.startsWith(key));
+  const keys = (await childrenOf(top, prefix, whenAbsent)).filter(isWanted);
+
+  for (let first = 0; first < keys.length; first += STATS_AT_ONCE) {
+    const batch = await inParallel(keys.slice(first, first + STATS_AT_ONCE), async (key) => ({
+      key,
+      stats: isFolder(key) ? undefined : await statKey(top, key, whenAbsent),
+    }));
+    for (const { key, stats } of batch) {
+      if (isFolder(key)) yield* listFiles(top, key, startAfter, whenAbsent);
+      else if (stats) yield { key, size: stats.size, modified: modifiedOf(stats) };
+    }
+  }
+}

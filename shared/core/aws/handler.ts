@@ -1,0 +1,104 @@
+// What sends the requests of an AWS client, and of the clients that fetch its credentials.
+import { fromEnv } from '@aws-sdk/credential-provider-env';
+import { type DefaultProviderInit, defaultProvider } from '@aws-sdk/credential-provider-node';
+import { NodeHttpHandler } from '@smithy/node-http-handler';
+import { LifeboatError } from '../errors.ts';
+import { readSettingsFile } from '../settings-file.ts';
+import { SECOND } from '../units.ts';
+import { awsCount, awsSetting, awsSwitch, endpointOf } from './profile.ts';
+import { type Route, Routes } from './routes.ts';
+
+const CONNECTION_TIMEOUT = 5 * SECOND;
+const DEFAULT_IDLE_MS = 20 * SECOND;
+
+/** Hands each request to the SDK's own handler, with the agent of its route. */
+export class RoutingHandler extends NodeHttpHandler {
+  /** Why the last request failed, if trying again will not help. */
+  lastRefusal?: LifeboatError;
+  readonly #routes = new Routes();
+  readonly #handlers = new Map<Route, NodeHttpHandler>();
+  readonly #idleMs: number;
+
+  constructor(idleMs = DEFAULT_IDLE_MS) {
+    super();
+    this.#idleMs = idleMs;
+  }
+
+  override async handle(...[request, options]: Parameters<NodeHttpHandler['handle']>) {
+    const { protocol, hostname, port } = request;
+    let route: Route | undefined;
+    this.lastRefusal = undefined;
+    try {
+      route = await this.#routes.to(new URL(`${protocol}//${hostname}${port ? `:${port}` : ''}`));
+      const { response } = await this.#handlerFor(route).handle(request, options);
+      const refusal = route.refusalIn(response.statusCode, response.headers);
+      if (!refusal) return { response };
+      response.body.destroy();
+      throw refusal;
+    } catch (error) {
+      const explained = route?.explain(error) ?? error;
+      if (explained instanceof LifeboatError) this.lastRefusal = explained;
+      throw explained;
+    }
+  }
+
+  override destroy(): void {
+    this.#routes.close();
+  }
+
+  #handlerFor(route: Route): NodeHttpHandler {
+    const known = this.#handlers.get(route);
+    if (known) return known;
+    const handler = new NodeHttpHandler({
+      connectionTimeout: CONNECTION_TIMEOUT,
+      socketTimeout: this.#idleMs,
+      httpAgent: route.agent,
+      httpsAgent: route.agent,
+    });
+    this.#handlers.set(route, handler);
+    return handler;
+  }
+}
+
+/** As in the AWS CLI, a custom endpoint wins over these. The SDK would refuse the combination. */
+export function endpointVariants(service: string) {
+  if (endpointOf(service)) return { useFipsEndpoint: false, useDualstackEndpoint: false };
+  const forS3 = service === 'S3' ? awsSwitch('s3.use_dualstack_endpoint') : undefined;
+  return {
+    useFipsEndpoint: awsSwitch('use_fips_endpoint', 'AWS_USE_FIPS_ENDPOINT') ?? false,
+    useDualstackEndpoint: forS3 ?? awsSwitch('use_dualstack_endpoint', 'AWS_USE_DUALSTACK_ENDPOINT') ?? false,
+  };
+}
+
+/** The SDK reads these by itself, with no limit. It also reports one that is missing. */
+function checkTokenFiles(): void {
+  const { AWS_WEB_IDENTITY_TOKEN_FILE, AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE } = process.env;
+  const ofProfile = awsSetting('web_identity_token_file')?.value;
+  for (const path of [AWS_WEB_IDENTITY_TOKEN_FILE, AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE, ofProfile])
+    if (path) readSettingsFile(path, { orElse: () => '' });
+}
+
+/** The SDK's chain of credentials, in the AWS CLI's order. `init` is what a client knows, such as its region. */
+export function awsCredentials(init: DefaultProviderInit = {}) {
+  // The SDK would let AWS_PROFILE win over these.
+  if (process.env.AWS_ACCESS_KEY_ID && process.env.AWS_SECRET_ACCESS_KEY) return fromEnv();
+
+  checkTokenFiles();
+  const requestHandler = new RoutingHandler();
+  const chain = defaultProvider({
+    ...init,
+    clientConfig: { requestHandler, ...endpointVariants(endpointOf('SSO') ? 'SSO' : 'STS') },
+    timeout: (awsCount('metadata_service_timeout', 'AWS_METADATA_SERVICE_TIMEOUT') ?? 1) * SECOND,
+    maxRetries: (awsCount('metadata_service_num_attempts', 'AWS_METADATA_SERVICE_NUM_ATTEMPTS') ?? 1) - 1,
+  });
+  // The SSO provider reports every failure as missing credentials. A `Proxy` keeps the chain's own properties.
+  return new Proxy(chain, {
+    async apply(provide, _, [properties]) {
+      try {
+        return await provide(properties);
+      } catch (error) {
+        throw requestHandler.lastRefusal ?? error;
+      }
+    },
+  });
+}
