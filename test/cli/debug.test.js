@@ -63,7 +63,7 @@ test('LIFEBOAT_DEBUG prints the causes with places in the source, and the JSON e
   expect(code).toBe(6);
   expect(stderr).toMatch(/^debug: dynamodb .*: HTTP 400 in \d+ ms$/m);
   expect(stderr).toMatch(/LifeboatError \[aws-denied\].*Caused by AccessDeniedException/s);
-  const [, line] = stderr.match(/shared\/core\/aws\.ts:(\d+):\d+/);
+  const [, line] = stderr.match(/shared\/core\/aws\/clients\.ts:(\d+):\d+/);
   expect(readFileSync('shared/core/aws/clients.ts', 'utf8').split('\n')[line - 1]).toContain('new LifeboatError');
   expectNoSecret(stderr);
 
