@@ -1,4 +1,5 @@
-// `npm run bench:agent -- --cycles 2000 --store bucket`: what an agent holds after many cycles. See docs/agent.md.
+// `npm run bench:agent -- --cycles 2000 --store bucket`: what an agent holds after many cycles.
+// See docs/internals/performance.md.
 import { readdirSync, readlinkSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';

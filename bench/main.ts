@@ -1,4 +1,5 @@
-// `npm run bench -- --size 700MB --rounds 3 --only backup,restore --random`. docs/performance.md explains the figures.
+// `npm run bench -- --size 700MB --rounds 3 --only backup,restore --random`.
+// docs/internals/performance.md explains the figures.
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { takeVerdicts } from './measure.ts';

@@ -182,7 +182,7 @@ export class EtcdBackup extends Construct {
     allow(grantee, 'cloudformation:DescribeStacks', Stack.of(this).stackId);
   }
 
-  /** One of the metrics in docs/operations.md. */
+  /** One of the metrics in docs/reference/monitoring.md. */
   metric(name: MetricName, options?: cloudwatch.MetricOptions): cloudwatch.Metric {
     if (!Object.hasOwn(METRICS, name))
       refuse(this, 'metric', `"${name}" is not one of ${Object.keys(METRICS).join(', ')}.`);

@@ -1,4 +1,4 @@
-// Keeps the model's story up to date. The bucket and the table say what is stored, by docs/storage.md.
+// Keeps the model's story up to date. The bucket and the table say what is stored, by docs/internals/storage.md.
 // Which life a snapshot is of, what it holds and when it was really taken, the campaign knows for itself.
 import assert from 'node:assert/strict';
 import type { Json } from '../local/template.ts';

@@ -1,4 +1,4 @@
-// The journal's names, indexes and packs, read by docs/storage.md with none of the product's code.
+// The journal's names, indexes and packs, read by docs/internals/storage.md with none of the product's code.
 import assert from 'node:assert/strict';
 import { zstdDecompressSync } from 'node:zlib';
 

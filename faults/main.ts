@@ -1,4 +1,4 @@
-// `npm run faults`. docs/testing.md explains it.
+// `npm run faults`. docs/internals/testing.md explains it.
 import { messageOf } from '../shared/core/errors.ts';
 import { buildArena } from './arena.ts';
 import { diceFor } from './dice.ts';

@@ -104,7 +104,7 @@ export function jobHandler<Event>(schema: z.ZodType<Event>, run: (job: Invocatio
         if (!parsed.success)
           throw usage(
             `The event is malformed (${describeIssues(parsed.error)}).`,
-            'See docs/construct.md for the events.',
+            'See docs/reference/construct.md for the events.',
           );
         return run(job, parsed.data);
       }),

@@ -1,4 +1,4 @@
-// `npm run template`: the root app as plain CloudFormation templates and zips. docs/terraform.md describes it.
+// `npm run template`: the root app as plain CloudFormation templates and zips. docs/guides/terraform.md describes it.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';

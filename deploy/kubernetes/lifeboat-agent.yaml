@@ -1,4 +1,4 @@
-# Runs `lifeboat agent` on every control-plane node of a kubeadm cluster. docs/agent.md says how to install it.
+# Runs `lifeboat agent` on every control-plane node of a kubeadm cluster. docs/guides/agent.md says how to install it.
 # No image of lifeboat is published. The pod runs the node's own /usr/local/bin/lifeboat, in a stock Debian image.
 apiVersion: v1
 kind: ConfigMap

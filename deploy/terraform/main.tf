@@ -1,4 +1,4 @@
-# Uploads and deploys what `npm run template` wrote. docs/terraform.md describes it.
+# Uploads and deploys what `npm run template` wrote. docs/guides/terraform.md describes it.
 
 terraform {
   required_version = ">= 1.5"

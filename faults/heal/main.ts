@@ -1,4 +1,4 @@
-// `npm run faults:heal`. docs/testing.md explains it.
+// `npm run faults:heal`. docs/internals/testing.md explains it.
 import { parseArgs } from 'node:util';
 import { messageOf } from '../../shared/core/errors.ts';
 import { diceFor } from '../dice.ts';

@@ -1,4 +1,4 @@
-// `npm run faults:undo`. docs/testing.md explains it.
+// `npm run faults:undo`. docs/internals/testing.md explains it.
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { judge } from './checks.ts';

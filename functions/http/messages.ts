@@ -27,7 +27,10 @@ export function describeRequest(event: HttpEvent) {
 export function readQuery<T>(event: HttpEvent, schema: z.ZodType<T>): T {
   const result = schema.safeParse(event.queryStringParameters ?? {});
   if (!result.success)
-    throw usage(`The query is wrong (${describeIssues(result.error)}).`, 'docs/http.md lists the parameters.');
+    throw usage(
+      `The query is wrong (${describeIssues(result.error)}).`,
+      'docs/reference/openapi.yaml lists the parameters.',
+    );
   return result.data;
 }
 

@@ -1,4 +1,5 @@
-// Imitations of other S3 servers, for a relay in front of MinIO. docs/s3-compatible.md gives the source of each trait.
+// Imitations of other S3 servers, for a relay in front of MinIO.
+// docs/reference/s3-compatible.md gives the sources.
 import { type Call, type Intercept, type Reply, refusal } from './aws.ts';
 
 type Answer = [status: number, code: string];

@@ -1,6 +1,6 @@
 // How writers agree on one key's content in a store that has no conditional writes. This is Paxos, with objects of
 // unique names in place of messages. It needs only that a listing shows every finished write: no clock, and no lock
-// that a killed writer could leave held. docs/s3-compatible.md walks through it.
+// that a killed writer could leave held. docs/internals/mechanisms.md walks through it.
 import { randomBytes } from 'node:crypto';
 import { collect, sleep } from '../core/async.ts';
 import { LifeboatError } from '../core/errors.ts';

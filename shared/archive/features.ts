@@ -19,7 +19,7 @@ async function conditions(bucket: Bucket, stored: string): Promise<Finding> {
   if (found === 'enforced') return { detail: 'Conditional writes are enforced.' };
   return {
     detail: `Conditional writes (If-None-Match) are ${found}.`,
-    warning: `This store has no conditional writes: they are ${found}. Locks are not strict, pin and prune rely on its listings being up to date, and \`restore --if-empty\` is refused for several members. See docs/s3-compatible.md.`,
+    warning: `This store has no conditional writes: they are ${found}. Locks are not strict, pin and prune rely on its listings being up to date, and \`restore --if-empty\` is refused for several members. See docs/reference/s3-compatible.md.`,
   };
 }
 
@@ -51,7 +51,7 @@ async function sse(bucket: Bucket, stored: string): Promise<Finding> {
     throw new LifeboatError(
       'store-unsupported',
       `The store ignores server-side encryption: --sse asks for ${asked}, and a new object shows ${applied ?? 'none'}.`,
-      'Leave out --sse. To encrypt on this side, see docs/encryption.md.',
+      'Leave out --sse. To encrypt on this side, see docs/guides/encryption.md.',
     );
   }
   return {

@@ -22,5 +22,5 @@ export const rangesIgnored = (key: string) =>
   new LifeboatError(
     'store-unsupported',
     `This S3 server lacks range reads: asked for a part of ${key}, it sent the whole.`,
-    'Check that no proxy in front of it drops the Range header. See docs/s3-compatible.md.',
+    'Check that no proxy in front of it drops the Range header. See docs/reference/s3-compatible.md.',
   );

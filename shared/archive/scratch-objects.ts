@@ -12,7 +12,11 @@ const BINARY = 'application/octet-stream';
 const SMALL_BYTES = 1000;
 
 const faulty = (message: string) =>
-  new LifeboatError('store-unsupported', message, 'Do not keep backups in this store. See docs/s3-compatible.md.');
+  new LifeboatError(
+    'store-unsupported',
+    message,
+    'Do not keep backups in this store. See docs/reference/s3-compatible.md.',
+  );
 
 /** Starts an upload and abandons it, which takes the same rights as a backup and leaves nothing. */
 export async function tryUpload(archive: Archive): Promise<void> {

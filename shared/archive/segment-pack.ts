@@ -1,4 +1,5 @@
-// Encrypted segments, one after another in one object. It takes no key to make or check. docs/storage.md gives the layout.
+// Encrypted segments, one after another in one object. It takes no key to make or check.
+// docs/internals/storage.md gives the layout.
 import * as z from 'zod';
 import { corrupt } from '../core/errors.ts';
 import { count, ENCRYPTED_FORMAT, formatVersion, parseDocument } from '../model/document.ts';

@@ -32,7 +32,7 @@ export const selfHealingUnsupported = (bucket: Bucket, cause?: unknown) =>
   new LifeboatError(
     'store-unsupported',
     `The store of ${bucket.name} ${cause ? 'refuses' : 'ignores'} conditional writes (If-None-Match), which members need to agree on one restore point.`,
-    'Choose the point with `lifeboat plan`, and restore each member with --plan. See docs/s3-compatible.md.',
+    'Choose the point with `lifeboat plan`, and restore each member with --plan. See docs/reference/s3-compatible.md.',
     { cause },
   );
 
@@ -40,5 +40,5 @@ export const listingLags = (bucket: Bucket, key: string) =>
   new LifeboatError(
     'store-unsupported',
     `${key} cannot be written safely: the store of ${bucket.name} has neither conditional writes (If-None-Match) nor listings that show a new object at once.`,
-    'Use a store that has one of the two. See docs/s3-compatible.md.',
+    'Use a store that has one of the two. See docs/reference/s3-compatible.md.',
   );

@@ -124,13 +124,13 @@ export function awsError(cause: unknown, service: string, action: string, featur
   if (code === 'aws-denied') {
     return explained(
       `${service} denied access: could not ${action} (${reason}).`,
-      'Check which AWS identity is in use, and compare its rights with docs/security.md.',
+      'Check which AWS identity is in use, and compare its rights with docs/reference/security.md.',
     );
   }
   if (code === 'store-unsupported') {
     return explained(
       `This S3 server lacks ${feature}: could not ${action} (${reason}).`,
-      'Trying again will not help. `lifeboat doctor` shows what the store supports, and docs/s3-compatible.md what is needed.',
+      'Trying again will not help. `lifeboat doctor` shows what the store supports, and docs/reference/s3-compatible.md what is needed.',
     );
   }
   if (code === 'aws-refused')

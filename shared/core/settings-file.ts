@@ -4,7 +4,7 @@ import { hasCode, usage } from './errors.ts';
 import { decodeText } from './text.ts';
 import { MiB } from './units.ts';
 
-/** docs/cli.md states both. A system's bundle of CAs can pass 1 MiB. */
+/** docs/reference/cli.md states both. A system's bundle of CAs can pass 1 MiB. */
 export const SETTINGS_LIMIT = MiB;
 export const CERTIFICATES_LIMIT = 4 * MiB;
 

@@ -1,7 +1,10 @@
 // Parses a YAML file of settings, in a time that no content can make long.
 import { CST, type Document, isScalar, Lexer, LineCounter, parseDocument, visit } from 'yaml';
 
-/** docs/cli.md states both. The parser's time and memory grow with the tokens, and each alias searches them all. */
+/**
+ * docs/reference/cli.md states both.
+ * The parser's time and memory grow with the tokens, and each alias searches them all.
+ */
 const MAX_TOKENS = 100_000;
 const MAX_ALIASES = 100;
 

@@ -37,7 +37,8 @@ export async function liveKeysAt(connection: Connection, revision: string): Prom
 
 /**
  * The digests of every live key at a revision, which a compaction at that revision does not change.
- * Values count in the full one: a restored cluster may well write the same keys in the same order. docs/storage.md has the layout.
+ * Values count in the full one: a restored cluster may well write the same keys in the same order.
+ * docs/internals/storage.md has the layout.
  */
 export async function liveKeysDigestsAt(
   connection: Connection,

@@ -1,4 +1,4 @@
-// Which grants each role of `lifeboat policy` gets. docs/security.md describes them.
+// Which grants each role of `lifeboat policy` gets. docs/reference/security.md describes them.
 import { type GrantedStore, Grants, type Statement } from './grants.ts';
 import { type PolicyDocument, toPolicyDocument } from './policy-document.ts';
 

@@ -1,4 +1,4 @@
-// Limits against decompression bombs. docs/import.md states them.
+// Limits against decompression bombs. docs/guides/import.md states them.
 import { LifeboatError } from '../core/errors.ts';
 import { formatBytes, GiB, MiB } from '../core/units.ts';
 

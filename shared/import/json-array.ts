@@ -2,7 +2,7 @@
 import { corrupt } from '../core/errors.ts';
 import { formatBytes, MiB } from '../core/units.ts';
 
-// docs/import.md states these. The second bounds what parsing one object can allocate.
+// docs/guides/import.md states these. The second bounds what parsing one object can allocate.
 const MAX_OBJECT_SIZE = 32 * MiB;
 const MAX_OBJECT_PARTS = 1000;
 

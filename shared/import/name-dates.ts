@@ -1,4 +1,4 @@
-// The date in a backup's path. docs/import.md lists the spellings.
+// The date in a backup's path. docs/guides/import.md gives examples.
 import { DAY, MINUTE } from '../core/units.ts';
 import { gardenerName } from './names.ts';
 

@@ -12,7 +12,7 @@ import { appendTrailer, SECTOR_SIZE, SnapshotHash } from '../snapshot/trailer.ts
 import { tooLarge } from './allowance.ts';
 import type { Unwrapped } from './unwrap.ts';
 
-/** docs/import.md states it. */
+/** docs/guides/import.md states it. */
 const MAX_DELTA = 256 * MiB;
 
 export interface Unpacked {

@@ -1,4 +1,4 @@
-// The two kinds of digest, and how they are compared. docs/storage.md says what each covers.
+// The two kinds of digest, and how they are compared. docs/internals/storage.md says what each covers.
 import * as z from 'zod';
 
 export interface Digests {

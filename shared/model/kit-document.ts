@@ -1,4 +1,4 @@
-// The plain document beside each recovery kit. It holds nothing secret. docs/kit.md describes each field.
+// The plain document beside each recovery kit. It holds nothing secret. docs/internals/storage.md describes each field.
 
 import * as z from 'zod';
 import { count, digest, ENCRYPTED_FORMAT, time } from './document.ts';

@@ -1,4 +1,4 @@
-// How members that have all lost their data agree on one plan. docs/storage.md specifies the records.
+// How members that have all lost their data agree on one plan. docs/internals/storage.md specifies the records.
 //
 // The records are numbered, each holds the whole state, and each is created conditionally. So a member can add one
 // only if it has seen all that came before. Members act on the newest record, and never on their own write's outcome.

@@ -1,4 +1,4 @@
-// A journal segment, before compression. docs/storage.md gives the layout.
+// A journal segment, before compression. docs/internals/storage.md gives the layout.
 import { createHash } from 'node:crypto';
 import { corrupt } from '../core/errors.ts';
 import { release } from '../core/memory.ts';

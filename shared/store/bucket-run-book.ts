@@ -1,4 +1,4 @@
-// The run book of a store that has no table. It lies in `<cluster>/state/`, and docs/storage.md describes it.
+// The run book of a store that has no table. It lies in `<cluster>/state/`, and docs/internals/storage.md describes it.
 
 import { pMapIterable } from 'p-map';
 import type { Archive } from '../archive/archive.ts';

@@ -76,7 +76,7 @@ test("with the manifest's settings, an agent serves what promtool accepts, and a
   expect(await check.finished).toMatchObject({ code: 0, stderr: '' });
   const served = new Set(text.match(/^\w+(?=\{)/gm));
   for (const name of read(RULES).match(/lifeboat_\w+/g)) expect(served).toContain(name);
-  expect(new Set(read('docs/agent.md').match(/(?<=^\| `)lifeboat_\w+/gm))).toEqual(served);
+  expect(new Set(read('docs/reference/monitoring.md').match(/(?<=^\| `)lifeboat_\w+/gm))).toEqual(served);
 });
 
 const DAY = 86_400;

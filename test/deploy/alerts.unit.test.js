@@ -13,7 +13,7 @@ test('each CloudWatch alarm has an alert, except that of the restore endpoint, w
   const alarms = [...read('cdk/monitoring.ts').matchAll(/\balarm\(\s*'(\w+)'/g)].map(([, id]) => id);
   const wanted = alarms.filter((id) => id !== 'RestoreErrors').map((id) => `Lifeboat${id}`);
   expect(rules.map(({ alert }) => alert)).toEqual(wanted);
-  for (const alert of wanted) expect(read('docs/agent.md')).toContain(`\`${alert}\``);
+  for (const alert of wanted) expect(read('docs/reference/monitoring.md')).toContain(`\`${alert}\``);
 });
 
 test("the alerts have the alarms' thresholds", () => {

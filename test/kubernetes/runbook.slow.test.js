@@ -7,7 +7,7 @@ import { newIdentity } from '../../shared/age/key-pairs.ts';
 import { Host } from '../support/kubeadm.js';
 import { commandLine, createSecret, deploy } from '../support/world.js';
 
-const runbook = readFileSync(new URL('../../docs/runbook.md', import.meta.url), 'utf8');
+const runbook = readFileSync(new URL('../../docs/start/runbook.md', import.meta.url), 'utf8');
 const recipes = new Map([...runbook.matchAll(/<!-- recipe: (\S+) -->\n```sh\n(.*?)```/gs)].map(([, ...pair]) => pair));
 
 const hosts = [];

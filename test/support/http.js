@@ -1,4 +1,4 @@
-// Real curl against the endpoint. Every answer is held to docs/openapi.yaml.
+// Real curl against the endpoint. Every answer is held to docs/reference/openapi.yaml.
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import Ajv from 'ajv/dist/2020.js';
@@ -9,7 +9,7 @@ import { CREDENTIALS, REGION } from '../../local/aws.ts';
 import { run, tempDir } from '../../local/processes.ts';
 import { program } from '../../scripts/programs.mjs';
 
-const doc = (name) => readFileSync(new URL(`../../docs/${name}`, import.meta.url), 'utf8');
+const doc = (name) => readFileSync(new URL(`../../docs/reference/${name}`, import.meta.url), 'utf8');
 
 export const openapi = parse(doc('openapi.yaml'));
 const ajv = addFormats(new Ajv({ strict: false }));
@@ -72,7 +72,7 @@ export async function curl(base, path, ...options) {
   return answer;
 }
 
-/** Runs a recipe exactly as docs/http.md gives it. */
+/** Runs a recipe exactly as docs/reference/http.md gives it. */
 export async function recipe(name, base, env) {
   const block = (label) => doc('http.md').match(new RegExp(`<!-- recipe: ${label} -->\n\`\`\`sh\n(.*?)\`\`\``, 's'))[1];
   const cwd = tempDir();

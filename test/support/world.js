@@ -76,7 +76,10 @@ async function encryptionConfig({ recipients, drillIdentity, disabled } = {}) {
   return { recipients, drillIdentity: secret, noEncryption: disabled };
 }
 
-/** Deploys the root app for a cluster (or for endpoints), or a blueprint of one's own. docs/testing.md explains `warm`. */
+/**
+ * Deploys the root app for a cluster (or for endpoints), or a blueprint of one's own.
+ * docs/internals/testing.md explains `warm`.
+ */
 export async function deploy(target, { encryption, ...settings } = {}, { warm = WARM } = {}) {
   const config = { ...(await encryptionConfig(encryption)), ...settings };
   const [s3Relay, dynamoRelay, motoRelay] = await Promise.all(

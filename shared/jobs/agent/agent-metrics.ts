@@ -1,4 +1,4 @@
-// The agent's metrics, for Prometheus. docs/agent.md lists them, and deploy/prometheus/ alerts on them.
+// The agent's metrics, for Prometheus. docs/reference/monitoring.md lists them, and deploy/prometheus/ alerts on them.
 import { Counter, Gauge, Registry } from 'prom-client';
 import { allowedMaintenanceAge, REPORT_PAUSE } from '../../config/schedules.ts';
 import { printable } from '../../core/text.ts';

@@ -1,4 +1,5 @@
-// Tells what the destination has pruned from what it has never had, or has lost. docs/stores.md specifies the record.
+// Tells what the destination has pruned from what it has never had, or has lost.
+// docs/internals/storage.md specifies the record.
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { Register } from '../../archive/register.ts';

@@ -1,4 +1,4 @@
-// Snapshots and their marks. docs/stores.md gives the reasons for the order.
+// Snapshots and their marks. docs/internals/mechanisms.md gives the reasons for the order.
 
 import { inParallel } from '../../core/async.ts';
 import { corrupt, hasCode } from '../../core/errors.ts';

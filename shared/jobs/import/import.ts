@@ -118,6 +118,10 @@ export const importBackups = (outer: Store, source: string, options: ImportOptio
       });
     }
     if (!imported.size)
-      throw new LifeboatError('not-found', `There is no backup in ${source}.`, 'docs/import.md lists the formats.');
+      throw new LifeboatError(
+        'not-found',
+        `There is no backup in ${source}.`,
+        'docs/guides/import.md lists the formats.',
+      );
     return [...imported.values()].sort((a, b) => compare(b.id, a.id));
   });

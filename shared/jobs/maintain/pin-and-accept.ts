@@ -19,7 +19,7 @@ export async function setPinned(store: Store, id: string, pin: boolean, reason?:
     throw new LifeboatError(
       'not-found',
       `${manifest.id} is being pruned.`,
-      'docs/operations.md says how to get it back within the undo period.',
+      'docs/guides/operations.md says how to get it back within the undo period.',
     );
   }
   return toListed({ manifest, marks });

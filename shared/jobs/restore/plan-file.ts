@@ -1,5 +1,5 @@
 // plan.json: what every member of a restore must agree on, and what the restored cluster must then show.
-// It holds no key, no value, no credential and no link. docs/restore.md describes each field.
+// It holds no key, no value, no credential and no link. docs/internals/storage.md describes each field.
 import { writeFile } from 'node:fs/promises';
 import * as z from 'zod';
 import { errno, hasCode, usage } from '../../core/errors.ts';
