@@ -122,7 +122,7 @@ function parseSettings(values: Values, where = ''): Parsed {
   const given = Object.entries(values).filter(([, value]) => value !== '' && value !== null);
   const result = schema.safeParse(Object.fromEntries(given));
   if (!result.success)
-    throw new Error(`${where}${describeIssues(result.error)}. docs/reference/construct.md lists the settings.`);
+    throw new Error(`${where}${describeIssues(result.error)}. docs/reference/settings.md lists the settings.`);
   return result.data;
 }
 
