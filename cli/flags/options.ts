@@ -2,7 +2,7 @@
 
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { GROUPS, namesOf, rowOf, type SettingName } from '../../shared/config/table/all-rows.ts';
-import { CONNECTION, CREDENTIALS, MEMBERS } from '../../shared/config/table/etcd-rows.ts';
+import { CREDENTIALS } from '../../shared/config/table/etcd-rows.ts';
 import { isSwitch } from '../../shared/config/table/row.ts';
 import { flagOf } from '../../shared/config/variables.ts';
 import { toLifeboatError } from '../../shared/core/errors.ts';
@@ -77,8 +77,7 @@ export const identityOptions = (command: Command) => addSettings(command, ['iden
 
 export const credentialOptions = (command: Command) => addSettings(command, namesOf(CREDENTIALS));
 
-export const etcdOptions = (command: Command) =>
-  addSettings(command, namesOf({ ...MEMBERS, ...CREDENTIALS, ...CONNECTION }));
+export const etcdOptions = (command: Command) => addSettings(command, namesOf(GROUPS.etcd));
 
 /** Whether the command has a use for what --kubeadm finds. */
 export const usesHost = (command: Command) =>

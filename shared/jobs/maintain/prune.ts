@@ -1,6 +1,6 @@
 import { unlessFull } from '../../archive/folder/folder-errors.ts';
 import type { Settings } from '../../config/settings.ts';
-import { SETTINGS } from '../../config/table/all-rows.ts';
+import { RETENTION, RETENTION_RULES } from '../../config/table/job-rows.ts';
 import { inParallel } from '../../core/async.ts';
 import { hasCode } from '../../core/errors.ts';
 import { compare } from '../../core/order.ts';
@@ -31,15 +31,16 @@ export interface PruneOptions extends RunOptions {
 
 export function pruneOptions(settings: Settings): PruneOptions {
   const policy = { ...DEFAULT_POLICY };
-  for (const rule of ['keepLast', 'keepHourly', 'keepDaily', 'keepWeekly', 'keepMonthly'] as const)
-    policy[rule] = settings.count(rule) ?? policy[rule];
-  for (const rule of ['keepWithin', 'keepJournal'] as const) policy[rule] = settings.duration(rule) ?? policy[rule];
+  for (const rule of RETENTION_RULES) {
+    const given = RETENTION[rule].type === 'count' ? settings.count(rule) : settings.duration(rule);
+    policy[rule] = given ?? policy[rule];
+  }
   return {
     policy,
     undoPeriod:
       settings.text('undoPeriod') === 'lifecycle'
         ? undefined
-        : (settings.duration('undoPeriod') ?? parseDuration(SETTINGS.undoPeriod.default)),
+        : (settings.duration('undoPeriod') ?? parseDuration(RETENTION.undoPeriod.default)),
   };
 }
 
