@@ -1,5 +1,6 @@
 // A command in a message gains the flags that named the config, the store and etcd in this run, so that it can be pasted.
 
+import { MAX_PATH_LENGTH } from '../../shared/config/settings.ts';
 import { namesOf, rowOf, type SettingName } from '../../shared/config/table/all-rows.ts';
 import { CONNECTION, MEMBERS } from '../../shared/config/table/etcd-rows.ts';
 import { flagOf, type SettingValues, STORE_LOCATORS } from '../../shared/config/variables.ts';
@@ -46,8 +47,6 @@ export const HANDED_ON: Record<string, SettingName[]> = {
   'verify --live': [...SOURCE, ...ETCD],
 };
 
-/** Anything longer is taken for a file's content. */
-const MAX_PATH_LENGTH = 255;
 /** A pipe gives its content only once. */
 const PIPE = /(^|,)(-$|-,|\/dev\/|\/proc\/)/;
 

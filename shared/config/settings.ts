@@ -24,7 +24,7 @@ const wholeNumber = z
   .transform(Number);
 
 /** Anything longer is taken for a file's content. */
-const MAX_PATH_LENGTH = 255;
+export const MAX_PATH_LENGTH = 255;
 
 function readPemFile(path: string): string {
   // A value that is no path may be the key itself, and must not be echoed.
