@@ -87,7 +87,7 @@ function explain(cause: unknown, signal: AbortSignal): LifeboatError {
 async function open<Flags extends CommonFlags>(
   command: Command,
   flags: Flags,
-  { fromFile = {}, hasOwnKubeadm }: { fromFile?: SettingValues; hasOwnKubeadm?: boolean },
+  { fromFile, hasOwnKubeadm }: { fromFile: SettingValues; hasOwnKubeadm?: boolean },
   signal: AbortSignal,
 ) {
   const readsManifest = flags.kubeadm && !hasOwnKubeadm;
@@ -142,8 +142,8 @@ export const define =
         await removeOldCopies(defaultCacheDir(), reporter);
         if (!hasTwoStores) handOn(flags);
         file = readConfigFile(command, flags, { report: reporter, ignored: notFromFile });
-        const fromFile = file?.values;
-        const opened = await open(command, over(flags, fromFile ?? {}), { fromFile, hasOwnKubeadm }, signal);
+        const fromFile = file?.values ?? {};
+        const opened = await open(command, over(flags, fromFile), { fromFile, hasOwnKubeadm }, signal);
         await opened.cli.namingOtherClusters(() => run(opened.cli, opened.flags, ...command.processedArgs));
       };
       try {

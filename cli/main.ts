@@ -2,7 +2,6 @@
 import { Command, CommanderError } from 'commander';
 import packageJson from '../package.json' with { type: 'json' };
 import { messageOf } from '../shared/core/errors.ts';
-// Loads only the command that is asked for, so that `--help` starts fast.
 import { hideAgeKeys } from '../shared/core/redact.ts';
 import { commandFirst } from './flags/command-first.ts';
 import { exitSoon } from './process/lifetime.ts';
@@ -124,6 +123,7 @@ const program = new Command('lifeboat')
   })
   .exitOverride();
 
+// Loads only the command that is asked for, so that `--help` starts fast.
 const requested = args[0] === 'help' ? args[1] : args[0];
 for (const [group, commands] of Object.entries(COMMANDS)) {
   for (const [name, [summary, load]] of Object.entries(commands)) {
