@@ -142,7 +142,7 @@ export const define =
         await removeOldCopies(defaultCacheDir(), reporter);
         if (!hasTwoStores) handOn(flags);
         file = readConfigFile(command, flags, { report: reporter, ignored: notFromFile });
-        const fromFile = file?.values ?? {};
+        const fromFile = file ? { ...file.values, config: file.path } : {};
         const opened = await open(command, over(flags, fromFile), { fromFile, hasOwnKubeadm }, signal);
         await opened.cli.namingOtherClusters(() => run(opened.cli, opened.flags, ...command.processedArgs));
       };

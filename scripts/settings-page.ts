@@ -30,7 +30,10 @@ The first of these that gives a value wins. An empty value is unset.
 6. The default.
 
 A flag also sets aside its rivals in the file: \`--folder\` the file's \`bucket\`, \`--endpoints\` its discovery, and
-\`--no-encryption\` its \`recipients\`.
+\`--no-encryption\` its \`recipients\`. With \`cdk deploy\`, a \`-c\` value replaces only the setting of its own name.
+
+If flags name another store or cluster than the file does, its \`noEncryption\` does not count, and \`prune\` refuses its rules of
+retention. \`doctor\` checks the whole file.
 
 ## Values
 

@@ -1,5 +1,6 @@
 import { LifeboatError } from '../../shared/core/errors.ts';
 import { printable } from '../../shared/core/text.ts';
+import { agentPlan } from '../../shared/jobs/agent/agent-options.ts';
 import { type Check, check, checksSchema, skipped } from '../../shared/jobs/setup/checks.ts';
 import { doctor } from '../../shared/jobs/setup/doctor.ts';
 import { parseDocument } from '../../shared/model/document.ts';
@@ -25,6 +26,8 @@ export default define({
   async run(cli) {
     const { signal } = cli.context;
     const deployment = await cli.deployment();
+    // An agent would refuse to start on a mistake in the parts of its file that no check below reads.
+    if (!deployment && cli.settings.text('config')) agentPlan(cli.settings);
     const checks =
       deployment && !cli.namesEtcd
         ? parseDocument(

@@ -10,6 +10,7 @@ import { bumpOptions, duration, RESTORE_ID_ARGUMENT, recipientOptions, sourceOpt
 import { compactOption, pointOptions } from '../flags/point-options.ts';
 import { pointRequest } from '../flags/requests.ts';
 import { executablePath } from '../process/executable.ts';
+import { pasteableCommand } from '../process/pasteable.ts';
 import { ago } from '../process/terminal.ts';
 
 type Flags = Omit<PlanOptions, 'store' | 'kitStore' | 'expires' | 'executable'> & PointRequest & { expires?: number };
@@ -50,10 +51,10 @@ function describeKits({ kits }: Result): string[] {
 }
 
 function describeConfirmation({ planFile, executable, snapshotId, revision, snapshotRevision }: Result): string {
-  const verify = `${shellWord(executable ?? 'lifeboat')} verify --live --wait`;
-  if (planFile) return `confirm: ${verify} --plan ${shellWord(planFile)}`;
+  if (planFile)
+    return `confirm: ${shellWord(executable ?? 'lifeboat')} verify --live --wait --plan ${shellWord(planFile)}`;
   const point = revision === snapshotRevision ? snapshotId : `${snapshotId} --revision ${revision}`;
-  return `confirm, with the same store: ${verify} ${point}`;
+  return `confirm, with the same store: ${pasteableCommand(`lifeboat verify --live --wait ${point}`)}`;
 }
 
 function describePlan(result: Result, flags: Flags, folder: string | undefined): string {
@@ -74,7 +75,8 @@ function describePlan(result: Result, flags: Flags, folder: string | undefined):
   lines.push(...describeKits(result));
   if (linkExpiresAt) lines.push(`# The scripts hold a link to the snapshot until ${linkExpiresAt}. Keep them private.`);
   if (bundle) lines.push(`# Copy ${bundle} to each member, beside its script.`);
-  if (flags.script) lines.push('# A script needs the lifeboat executable beside it, or else etcdutl, zstd and curl.');
+  const tools = ['etcdutl', 'zstd', result.recipients && 'age', linkExpiresAt && 'curl'].filter(Boolean);
+  if (flags.script) lines.push(`# A script needs the lifeboat executable beside it, or else ${tools.join(', ')}.`);
   if (bundleDir) lines.push(`# Copy ${bundleDir} to each member. It holds the snapshot, so keep it private.`);
   else if (planFile && !flags.script) lines.push(`# Copy ${planFile} to each member. It holds no secret.`);
   if (folder && !bundleDir && !flags.script)

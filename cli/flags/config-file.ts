@@ -1,9 +1,11 @@
 // --config: lets the agent's file stand in for the flags that were not typed.
 import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { readAgentFile } from '../../shared/config/agent-file.ts';
 import { fromVariable, notOverridden, resolveSetting } from '../../shared/config/precedence.ts';
-import { namesOf, SETTINGS, type SettingName } from '../../shared/config/table/all-rows.ts';
+import { namesOf, rowOf, SETTINGS, type SettingName } from '../../shared/config/table/all-rows.ts';
+import { RETENTION } from '../../shared/config/table/job-rows.ts';
 import { ETCD_LOCATORS, flagOf, type SettingValues, STORE_LOCATORS } from '../../shared/config/variables.ts';
 import { hasCode, usage } from '../../shared/core/errors.ts';
 import type { Reporter } from '../../shared/core/reporter.ts';
@@ -34,8 +36,44 @@ function outOfPlace(command: Command, typed: Typed): SettingName[] {
   if (typed.stack || typed.url) names.push('bucket', 'folder', 'table', 'storePrefix');
   if (typed.folder) names.push('table');
   if (typed.kubeadm || typed.etcdConfig) names.push(...ETCD_LOCATORS);
+  if (!hasFlag(command, 'recipients')) names.push('noEncryption');
   if (!usesHost(command)) names.push('kubeadm', 'etcdConfig');
   return names;
+}
+
+/** Whether the file names a store, and the flags lead to other backups than those. */
+function namesOtherBackups(typed: Typed, inFile: SettingValues): boolean {
+  if (!STORE_LOCATORS.some((name) => inFile[name])) return false;
+  const given = { ...typed, folder: typed.folder && resolve(String(typed.folder)) };
+  const own: SettingValues = { cluster: SETTINGS.cluster.default, ...inFile };
+  const places = [...STORE_LOCATORS, 'cluster', 'storePrefix'] as const;
+  return places.some((name) => given[name] && given[name] !== own[name]);
+}
+
+/** The file's rules and the defaults could each delete what the other store is meant to keep. */
+function refuseBorrowedRules({ path, values }: ConfigFile): void {
+  const rules = namesOf(RETENTION).filter((name) => name in values);
+  if (!rules.length) return;
+  throw usage(
+    `${path} sets ${rules.join(', ')} for its own backups, and the flags name others.`,
+    `Give ${rules.map(flagOf).join(', ')} as these should have them, or leave out --config and LIFEBOAT_CONFIG.`,
+  );
+}
+
+/** A variable may be meant for this run, or left over from other work. */
+function explainLostVariables({ path, values }: ConfigFile, report: Reporter): void {
+  if (values.noEncryption && fromVariable('recipients')) {
+    throw usage(
+      `${path} sets noEncryption, but ${rowOf('recipients').variable} asks for encryption.`,
+      'Remove one of them, or give --recipient or --no-encryption.',
+    );
+  }
+  for (const group of [STORE_LOCATORS, ETCD_LOCATORS]) {
+    const winner = group.find((name) => values[name]);
+    if (!winner) continue;
+    for (const name of group.filter((each) => fromVariable(each) && fromVariable(each) !== values[each]))
+      report.info(`Using ${winner} from ${path}, in place of ${rowOf(name).variable}.`);
+  }
 }
 
 interface Reading {
@@ -52,13 +90,21 @@ export function readConfigFile(command: Command, typed: Typed, reading: Reading)
   const path = named ?? agentFile;
   if (!named) report.info(`Using the settings in ${path}, since nothing else names a store.`);
 
-  let values = notOverridden(readAgentFile(path), typed);
+  const inFile = readAgentFile(path);
+  let values = notOverridden(inFile, typed);
   if (!named) {
     const variables = namesOf(SETTINGS).map((name) => [name, fromVariable(name)]);
     values = notOverridden(values, Object.fromEntries(variables));
   }
   for (const name of [...outOfPlace(command, typed), ...ignored]) delete values[name];
-  return { path, values };
+  const file = { path, values };
+  if (namesOtherBackups(typed, inFile)) {
+    // Leave to store in the clear was given for the file's own backups.
+    delete values.noEncryption;
+    if (command.name() === 'prune') refuseBorrowedRules(file);
+  }
+  explainLostVariables(file, report);
+  return file;
 }
 
 /** The file's values are read as flags are, and so a complaint names a flag that nobody typed. */

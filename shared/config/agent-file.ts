@@ -13,7 +13,11 @@ import type { SettingValues } from './variables.ts';
 export const AWS_ONLY: string[] = namesInFile('app').filter((name) => rowOf(name).file === 'app');
 
 function schemaIn(folder: string) {
-  const inFolder = (value: string) => resolve(folder, value.trim());
+  function inFolder(value: string): string {
+    const path = value.trim();
+    if (/^~(\/|$)/.test(path)) throw usage(`A settings file cannot use "~", as in "${path}".`, 'Write the whole path.');
+    return resolve(folder, path);
+  }
   return fileSchema('agent', (name) => {
     const { type } = rowOf(name);
     if (type === 'path') return z.string().transform(inFolder);

@@ -24,8 +24,10 @@ function weekdays(field: string): string {
 export function fromCrontab(text: string): string {
   const bare = NICKNAMES[text.toLowerCase()] ?? text.replace(/^cron\((.*)\)$/, '$1');
   const fields = bare.trim().toUpperCase().split(/\s+/);
-  const isCrontab = fields.length === 5 && fields.slice(0, 2).every((field) => /^[\d*/,-]+$/.test(field));
-  if (!isCrontab) return text;
+  const startsLikeCron = fields.length > 2 && fields.slice(0, 2).every((field) => /^[\d*/,-]+$/.test(field));
+  if (startsLikeCron && fields.length !== 5 && bare === text)
+    throw new Error(`"${text}" has ${fields.length} fields. Cron has five: minute, hour, day, month and weekday.`);
+  if (!startsLikeCron || fields.length !== 5) return text;
 
   const [minute, hour, day, month, weekday = '*'] = fields.map((field) => (field === '?' ? '*' : field));
   if (weekday === '*') return `cron(${minute} ${hour} ${day} ${month} ? *)`;

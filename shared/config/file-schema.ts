@@ -7,7 +7,10 @@ import type { FileKind, SettingType } from './table/row.ts';
 const text = z.string().trim();
 const amount = z.union([text, z.number()], 'takes a number or a string').transform(String);
 const flag = z.union([z.boolean(), text.pipe(z.stringbool())], 'takes true or false');
-const list = z.union([text, z.array(text).transform((items) => items.join())], 'takes a string or a list of strings');
+const list = z.union(
+  [text, z.array(text.min(1, 'is empty')).transform((items) => items.join())],
+  'takes a string or a list of strings',
+);
 const tagValue = text.regex(/^[^,]*$/, 'cannot hold a comma');
 const tags = z
   .union([text, z.record(text.regex(/^[^,=]+$/), tagValue)])

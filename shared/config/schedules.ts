@@ -3,6 +3,7 @@ import { Cron } from 'croner';
 import { messageOf, usage } from '../core/errors.ts';
 import { HOUR, MINUTE, parseDuration, SECOND } from '../core/units.ts';
 import { fromCrontab } from './crontab.ts';
+import type { Settings } from './settings.ts';
 import { SETTINGS } from './table/all-rows.ts';
 
 export const DEFAULT_SCHEDULES = {
@@ -111,4 +112,10 @@ export function parseSchedule(text: string): Schedule {
   }
   if (schedule.longestPause < SECOND) throw usage(`"${text}" is less than a second.`, hint);
   return schedule;
+}
+
+/** How old the newest backup may be, if the settings say so, outright or by a schedule. */
+export function maxAgeOf(settings: Settings): number | undefined {
+  const bySchedule = (text: string) => allowedAge(parseSchedule(text).longestPause);
+  return settings.duration('maxAge') ?? settings.parsed('schedule', bySchedule);
 }

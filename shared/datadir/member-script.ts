@@ -33,7 +33,7 @@ export const restoreScript = (input: ScriptInput) => `#!/bin/sh
 #   WAL_DIR     etcd's --wal-dir, if it has one; this needs the executable
 #   LIFEBOAT_IDENTITY  the file with the age identity, if the snapshot is encrypted
 # With the ${BUNDLED_EXECUTABLE} executable beside it, this needs no age, zstd, curl or etcdutl.
-# Until it expires, the link below gives anyone the snapshot${input.recipients ? ', encrypted' : ' and every secret in it'}.
+# Until it expires, any link below gives anyone the snapshot${input.recipients ? ', encrypted' : ' and every secret in it'}.
 set -eu
 umask 077
 

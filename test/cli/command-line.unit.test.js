@@ -52,6 +52,44 @@ describe("the agent's file", () => {
     expect((await read('list', {})).values).toEqual({ bucket: 'b', table: 't', cluster: 'c' });
   });
 
+  describe('with rules for its own backups', () => {
+    const folder = tempDir();
+    const config = join(folder, 'agent.json');
+    writeFileSync(config, JSON.stringify({ folder: 'own', keepDaily: 1, noEncryption: true }));
+
+    test.each([{ folder: 'other' }, { bucket: 'b' }, { cluster: 'other' }])('lends them to no %j', async (typed) => {
+      await expect(read('prune', { config, ...typed })).rejects.toThrow('sets keepDaily for its own backups');
+      expect((await read('prune', { config, ...typed, keepDaily: '9' })).values).not.toHaveProperty('keepDaily');
+      expect((await read('backup', { config, ...typed })).values).not.toHaveProperty('noEncryption');
+    });
+
+    test('keeps them when a flag names the same backups', async () => {
+      const typed = { config, folder: join(folder, 'own/'), cluster: 'default' };
+      expect((await read('prune', typed)).values).toMatchObject({ keepDaily: '1' });
+      expect((await read('backup', typed)).values).toMatchObject({ noEncryption: true });
+    });
+
+    test('stores nothing in the clear against the word of a variable', async () => {
+      vi.stubEnv('LIFEBOAT_RECIPIENTS', 'age1example');
+      await expect(read('backup', { config })).rejects.toThrow('LIFEBOAT_RECIPIENTS asks for encryption');
+      expect((await read('list', { config })).values).toMatchObject({ folder: join(folder, 'own') });
+    });
+
+    test('says when it beats a variable that names another store', async () => {
+      vi.stubEnv('LIFEBOAT_FOLDER', '/elsewhere');
+      expect((await read('list', { config })).said).toEqual([expect.stringContaining('in place of LIFEBOAT_FOLDER')]);
+    });
+  });
+
+  test.each([
+    [{ folder: '~/backups' }, '"~"'],
+    [{ folder: 'f', recipients: [''] }, 'recipients'],
+  ])('is refused with %j', async (content, words) => {
+    const config = join(tempDir(), 'agent.json');
+    writeFileSync(config, JSON.stringify(content));
+    await expect(read('backup', { config })).rejects.toThrow(words);
+  });
+
   test('lends no part of its store to another', async () => {
     for (const typed of [{ folder: 'f' }, { stack: 's' }])
       expect((await read('list', { config: agentFile, ...typed })).values).toEqual({ cluster: 'c' });

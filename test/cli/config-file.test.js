@@ -30,6 +30,9 @@ test('one file serves every command, and a command that is printed can be pasted
   expect(encryption).toBeDefined();
   await cli.with({ LIFEBOAT_CONFIG: config }).ok('verify');
   await cli.ok('--apply', '--config', config, 'prune');
+  expect(await cli.json('status', '--config', config)).toMatchObject({ maxAgeSeconds: 36 * 3600 });
+  const planned = await cli.run('plan', '--config', config);
+  expect(planned.stdout).toContain(`verify --live --wait ${id} --config ${config}`);
 
   const { hint } = await cli.error('show', '20200101T000000Z-aaaaaa', '--config', config);
   const [, printed] = hint.match(/`lifeboat ([^`]+)`/);
@@ -39,6 +42,7 @@ test('one file serves every command, and a command that is printed can be pasted
 test('a wrong value is blamed on the file', async () => {
   const config = write(tempDir(), 'agent.json', { folder: '.', keepDaily: 'many' });
   expect((await cli.error('prune', '--config', config)).message).toContain(`${config}: keepDaily: "many"`);
+  expect((await cli.error('doctor', '--config', config)).message).toContain(`${config}: keepDaily: "many"`);
 });
 
 test("kubeadm in the file finds the API server's encryption configuration", async () => {

@@ -15,3 +15,7 @@ test.each([
   ['0 3 * * mon-wed', 'cron(0 3 ? * MON,TUE,WED *)'],
   ['cron(0 3 ? * 1 *)', 'cron(0 3 ? * 1 *)'],
 ])('%s is %s to EventBridge', (text, expression) => expect(fromCrontab(text)).toBe(expression));
+
+test('cron with a field for seconds is refused as such', () => {
+  expect(() => fromCrontab('0 0 */6 * * *')).toThrow('has 6 fields');
+});

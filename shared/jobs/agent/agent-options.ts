@@ -55,8 +55,8 @@ async function checkIdentityFiles({ signal }: Context, settings: Settings): Prom
   );
 }
 
-/** It reaches neither etcd nor the store. */
-export async function agentOptions(context: Context, settings: Settings): Promise<AgentOptions> {
+/** What the agent does, and when. This reads nothing but the settings. */
+export function agentPlan(settings: Settings): Omit<AgentOptions, 'settings'> {
   const schedules = {
     backup: settings.parsed('schedule', parseSchedule) ?? parseSchedule(DEFAULT_SCHEDULES.backup),
     drill: settings.parsed('drillSchedule', parseSchedule) ?? parseSchedule(DEFAULT_SCHEDULES.drill),
@@ -72,15 +72,22 @@ export async function agentOptions(context: Context, settings: Settings): Promis
   }
 
   // Each of these throws if one of its settings is wrong.
-  Store.open(context, settings);
   journalOptions(settings);
   pruneOptions(settings);
-  checkEtcdCredentials(context, settings);
-  await checkIdentityFiles(context, settings);
-  for (const warning of settings.retentionWarnings()) context.report.warn(warning);
 
   const listen = settings.parsed('listen', parseAddress);
   const journal = settings.isOn('journal');
   const interval = journalInterval(settings, 'journalInterval');
-  return { settings, schedules, maxAge, journal, journalInterval: interval, listen };
+  return { schedules, maxAge, journal, journalInterval: interval, listen };
+}
+
+/** It reaches neither etcd nor the store. */
+export async function agentOptions(context: Context, settings: Settings): Promise<AgentOptions> {
+  const plan = agentPlan(settings);
+  // This throws if a setting of the store is wrong.
+  Store.open(context, settings);
+  checkEtcdCredentials(context, settings);
+  await checkIdentityFiles(context, settings);
+  for (const warning of settings.retentionWarnings()) context.report.warn(warning);
+  return { settings, ...plan };
 }

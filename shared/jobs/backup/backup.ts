@@ -1,3 +1,4 @@
+import { maxAgeOf } from '../../config/schedules.ts';
 import type { Settings } from '../../config/settings.ts';
 import { LifeboatError } from '../../core/errors.ts';
 import { SECOND } from '../../core/units.ts';
@@ -37,7 +38,7 @@ export const backupOptions = (settings: Settings): BackupOptions => ({
   etcd: settings.etcd(),
   resetRule: settings.resetRule(),
   salvage: settings.isOn('salvage'),
-  maxAge: settings.duration('maxAge'),
+  maxAge: maxAgeOf(settings),
 });
 
 /** The snapshot that a scheduled time has produced. It is lost if neither it nor a later backup is still good. */
