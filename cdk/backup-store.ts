@@ -10,6 +10,8 @@ import {
 } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
 import * as z from 'zod';
+import { SETTINGS } from '../shared/config/table/all-rows.ts';
+import { parseDuration } from '../shared/core/units.ts';
 import { TABLE } from '../shared/model/location.ts';
 import { addBucket, addKey } from './bucket.ts';
 import { type ReplicaTarget, replicate } from './replication.ts';
@@ -65,7 +67,7 @@ export class BackupStore extends Construct {
   constructor(scope: Construct, id: string, props: BackupStoreProps = {}) {
     super(scope, id);
     checkShape(this, schema, props);
-    this.undoPeriod = props.undoPeriod ?? Duration.days(7);
+    this.undoPeriod = props.undoPeriod ?? Duration.millis(parseDuration(SETTINGS.undoPeriod.default));
     this.freesItself = !props.bucket;
     if (props.bucket) {
       for (const prop of ['objectLock', 'replicateTo'] as const) {

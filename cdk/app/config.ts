@@ -3,7 +3,7 @@
 import { existsSync } from 'node:fs';
 import { Duration } from 'aws-cdk-lib';
 import * as z from 'zod';
-import { fileSchema, withoutEmpty } from '../../shared/config/file-schema.ts';
+import { fileSchema, flag, withoutEmpty } from '../../shared/config/file-schema.ts';
 import { rowOf, type TABLE } from '../../shared/config/table/all-rows.ts';
 import { ETCD_LOCATORS, RETENTION_DURATIONS } from '../../shared/config/variables.ts';
 import { LifeboatError, messageOf } from '../../shared/core/errors.ts';
@@ -23,7 +23,6 @@ const STORE_WIDE = ['stackName', 'bucket', 'table', 'keyArn', 'tableKeyArn', 'au
 const ENDPOINT_NAMES = ['s3', 'dynamodb', 'secretsManager', 'ec2'] as const satisfies (keyof VpcEndpoints)[];
 
 const list = z.union([z.array(z.string().trim()), z.string().transform(splitList)]);
-const flag = z.union([z.boolean(), z.stringbool()]);
 const duration = z.string().transform((value, context) => {
   try {
     return Duration.millis(parseDuration(value));

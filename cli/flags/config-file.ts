@@ -97,6 +97,8 @@ export function readConfigFile(command: Command, typed: Typed, reading: Reading)
     values = notOverridden(values, Object.fromEntries(variables));
   }
   for (const name of [...outOfPlace(command, typed), ...ignored]) delete values[name];
+  if (values.bucket && values.folder)
+    throw usage(`${path}: bucket and folder each name a store.`, 'Remove one of them from the file.');
   const file = { path, values };
   if (namesOtherBackups(typed, inFile)) {
     // Leave to store in the clear was given for the file's own backups.

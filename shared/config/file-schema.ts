@@ -6,7 +6,7 @@ import type { FileKind, SettingType } from './table/row.ts';
 
 const text = z.string().trim();
 const amount = z.union([text, z.number()], 'takes a number or a string').transform(String);
-const flag = z.union([z.boolean(), text.pipe(z.stringbool())], 'takes true or false');
+export const flag = z.union([z.boolean(), text.pipe(z.stringbool())], 'takes true or false');
 const list = z.union(
   [text, z.array(text.min(1, 'is empty')).transform((items) => items.join())],
   'takes a string or a list of strings',

@@ -84,6 +84,7 @@ describe("the agent's file", () => {
   test.each([
     [{ folder: '~/backups' }, '"~"'],
     [{ folder: 'f', recipients: [''] }, 'recipients'],
+    [{ folder: 'f', bucket: 'b' }, 'agent.json: bucket and folder'],
   ])('is refused with %j', async (content, words) => {
     const config = join(tempDir(), 'agent.json');
     writeFileSync(config, JSON.stringify(content));

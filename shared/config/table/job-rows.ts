@@ -4,6 +4,8 @@ import { DEFAULT_RESET_RULE } from '../../model/reset.ts';
 import { DEFAULT_POLICY } from '../../model/retention.ts';
 import type { Rows } from './row.ts';
 
+const JOURNAL_INTERVAL = { variable: 'LIFEBOAT_JOURNAL_INTERVAL', type: 'duration', default: '5s' } as const;
+
 export const AGENT = {
   schedule: {
     variable: 'LIFEBOAT_SCHEDULE',
@@ -76,9 +78,7 @@ export const JOURNAL = {
     help: "also store etcd's changes, as they come",
   },
   journalInterval: {
-    variable: 'LIFEBOAT_JOURNAL_INTERVAL',
-    type: 'duration',
-    default: '5s',
+    ...JOURNAL_INTERVAL,
     file: 'both',
     help: 'how often to store them: from 1s to 30s',
   },
@@ -88,9 +88,7 @@ export const JOURNAL = {
     help: 'keep running, and store the new changes as they come, until Ctrl-C',
   },
   interval: {
-    variable: 'LIFEBOAT_JOURNAL_INTERVAL',
-    type: 'duration',
-    default: '5s',
+    ...JOURNAL_INTERVAL,
     help: 'with --follow, how often to store them: from 1s to 30s',
   },
   maxBacklog: {
