@@ -132,7 +132,7 @@ test('a Node that would not run on another host is refused, with the next step',
 test("a checkout's executable is offered only if it is not older than the build", async () => {
   const checkout = tempDir();
   const main = join(checkout, 'dist/cli/main.js');
-  const contents = "import { executablePath } from './cli/executable.ts'; console.log(executablePath());";
+  const contents = "import { executablePath } from './cli/process/executable.ts'; console.log(executablePath());";
   await esbuild.build({
     stdin: { contents, resolveDir: '.' },
     outfile: main,
