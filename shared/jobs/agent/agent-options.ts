@@ -8,6 +8,7 @@ import { hasCode, usage } from '../../core/errors.ts';
 import { formatDuration } from '../../core/units.ts';
 import { checkCredentials } from '../../etcd/credentials.ts';
 import { Store } from '../../store/store.ts';
+import { backupOptions } from '../backup/backup.ts';
 import { journalOptions } from '../journal/journal.ts';
 import { pruneOptions } from '../maintain/prune.ts';
 import { type Address, parseAddress } from './metrics-server.ts';
@@ -72,7 +73,7 @@ export function agentPlan(settings: Settings): Omit<AgentOptions, 'settings'> {
   }
 
   // Each of these throws if one of its settings is wrong.
-  journalOptions(settings);
+  journalOptions(settings, backupOptions(settings, maxAge));
   pruneOptions(settings);
 
   const listen = settings.parsed('listen', parseAddress);

@@ -22,7 +22,7 @@ import { type Outcome, readVerdict, takeTurn } from './turns.ts';
 const lockWait = 10 * MINUTE;
 
 async function currentBackupOptions(store: Store, agent: AgentOptions): Promise<BackupOptions> {
-  const options = { ...backupOptions(agent.settings), maxAge: agent.maxAge };
+  const options = backupOptions(agent.settings, agent.maxAge);
   if (!agent.findsOthers) return options;
   const { etcd } = options;
   const others = await otherMembersUrls(store.context, etcd, 0);

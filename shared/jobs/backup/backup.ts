@@ -34,11 +34,12 @@ export interface BackupOptions extends RunOptions {
   onSurvey?(report: QuorumReport): void;
 }
 
-export const backupOptions = (settings: Settings): BackupOptions => ({
+/** A caller that knows `maxAge` gives it, since working it out from cron means trying thousands of runs. */
+export const backupOptions = (settings: Settings, maxAge = maxAgeOf(settings)): BackupOptions => ({
   etcd: settings.etcd(),
   resetRule: settings.resetRule(),
   salvage: settings.isOn('salvage'),
-  maxAge: maxAgeOf(settings),
+  maxAge,
 });
 
 /** The snapshot that a scheduled time has produced. It is lost if neither it nor a later backup is still good. */
