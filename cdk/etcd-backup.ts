@@ -58,7 +58,7 @@ export class EtcdBackup extends Construct {
     const schedule = scheduleOf(this, props.schedule ?? DEFAULT_SCHEDULES.backup);
     checked(this, 'cluster', () => rootOf(cluster));
     const root = checked(this, 'storePrefix', () => rootOf(cluster, props.storePrefix));
-    const maxAge = maxAgeOf(this, schedule, props.maxAge);
+    const maxAge = maxAgeOf(this, props);
     this.#props = props;
     this.#root = root;
     this.store = props.store ?? new BackupStore(this, 'Store');

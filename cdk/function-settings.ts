@@ -2,10 +2,10 @@
 import { Duration, aws_events as events, Fn, type aws_secretsmanager as secretsmanager, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { fromCrontab } from '../shared/config/crontab.ts';
-import { allowedAge, isExpression, longestPause } from '../shared/config/schedules.ts';
+import { DEFAULT_SCHEDULES, isExpression, maxAgeFor, parseSchedule } from '../shared/config/schedules.ts';
 import { RETENTION_RULES } from '../shared/config/table/job-rows.ts';
 import type { SettingValues } from '../shared/config/variables.ts';
-import { formatDuration, parseDuration, SECOND } from '../shared/core/units.ts';
+import { parseDuration, SECOND } from '../shared/core/units.ts';
 import type { BackupStore } from './backup-store.ts';
 import type { EtcdBackupProps } from './props.ts';
 import { checked, refuse } from './validate.ts';
@@ -15,27 +15,25 @@ export const seconds = (duration: Duration | undefined) => duration && `${durati
 /** A secret that is imported by name has only a partial ARN, which Secrets Manager may mismatch. */
 export const secretIdOf = (secret: secretsmanager.ISecret | undefined) => secret?.secretFullArn ?? secret?.secretName;
 
+const textOf = (given: events.Schedule | string) => (typeof given === 'string' ? given.trim() : given.expressionString);
+
 /** Takes whatever the agent's --schedule takes, also inside `Schedule.expression`. */
 export function scheduleOf(scope: Construct, given: events.Schedule | string): events.Schedule {
-  const text = typeof given === 'string' ? given.trim() : given.expressionString;
+  const text = textOf(given);
   if (Token.isUnresolved(text)) return events.Schedule.expression(text);
   return checked(scope, 'schedule', () => {
     const when = fromCrontab(text);
-    if (isExpression(when) || typeof given !== 'string') return events.Schedule.expression(when);
+    if (isExpression(when)) return events.Schedule.expression(when);
     return events.Schedule.rate(Duration.minutes(Duration.millis(parseDuration(when)).toMinutes()));
   });
 }
 
-export function maxAgeOf(scope: Construct, { expressionString }: events.Schedule, given: Duration | undefined): number {
-  if (Token.isUnresolved(expressionString)) {
-    if (!given) refuse(scope, 'maxAge', 'is needed when the schedule is not known at synth.');
-    return given.toMilliseconds();
-  }
-  const pause = checked(scope, 'schedule', () => longestPause(expressionString));
-  const maxAge = given?.toMilliseconds() ?? allowedAge(pause);
-  if (maxAge <= pause)
-    refuse(scope, 'maxAge', `must be more than the schedule's longest pause, ${formatDuration(pause)}.`);
-  return maxAge;
+export function maxAgeOf(scope: Construct, { schedule = DEFAULT_SCHEDULES.backup, maxAge }: EtcdBackupProps): number {
+  const text = textOf(schedule);
+  if (Token.isUnresolved(text))
+    return maxAge?.toMilliseconds() ?? refuse(scope, 'maxAge', 'is needed when the schedule is not known at synth.');
+  const parsed = checked(scope, 'schedule', () => parseSchedule(text));
+  return checked(scope, 'maxAge', () => maxAgeFor(parsed, maxAge?.toMilliseconds()));
 }
 
 const ruleText = (rule: number | Duration | undefined) => (typeof rule === 'number' ? rule : seconds(rule));

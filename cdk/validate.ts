@@ -1,7 +1,7 @@
 import { type Duration, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import * as z from 'zod';
-import { LifeboatError, messageOf } from '../shared/core/errors.ts';
+import { withHint } from '../shared/core/errors.ts';
 import { DAY } from '../shared/core/units.ts';
 import { describeIssues } from '../shared/model/document.ts';
 
@@ -15,8 +15,7 @@ export function checked<T>(scope: Construct, prop: string, check: () => T): T {
   try {
     return check();
   } catch (error) {
-    const problem = error instanceof LifeboatError ? `${error.message} ${error.hint}` : messageOf(error);
-    refuse(scope, prop, problem, error);
+    refuse(scope, prop, withHint(error), error);
   }
 }
 

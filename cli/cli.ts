@@ -1,10 +1,10 @@
 import { Codec } from '../shared/archive/codec/codec.ts';
 import { keysOf } from '../shared/config/encryption-keys.ts';
-import { over } from '../shared/config/precedence.ts';
+import { overStack, wayToStore } from '../shared/config/precedence.ts';
 import { Settings } from '../shared/config/settings.ts';
-import { ETCD_LOCATORS, type SettingValues, STORE_LOCATORS } from '../shared/config/variables.ts';
+import { ETCD_LOCATORS, type SettingValues } from '../shared/config/variables.ts';
 import type { Context } from '../shared/core/context.ts';
-import { hasCode, LifeboatError, usage } from '../shared/core/errors.ts';
+import { hasCode } from '../shared/core/errors.ts';
 import type { EtcdSettings } from '../shared/etcd/etcd-access.ts';
 import type { Source } from '../shared/history/source.ts';
 import { storeSource } from '../shared/history/store-source.ts';
@@ -58,16 +58,12 @@ export class Cli {
     return this.#given.text('stack') ?? '';
   }
 
-  /** How the store is reached. A flag for one way beats the variables for the others. */
   get way() {
-    const flagged = STORE_LOCATORS.filter((way) => this.#given.isFlag(way));
-    if (flagged.length > 1) throw usage(`--${flagged.join(' and --')} each name a store.`, 'Give only one of them.');
-    return flagged[0] ?? STORE_LOCATORS.find((way) => this.#given.text(way)) ?? 'bucket';
+    return wayToStore(this.#flags) ?? 'bucket';
   }
 
-  /** Whether a flag or a variable names a store at all. */
   get namesStore(): boolean {
-    return STORE_LOCATORS.some((way) => this.#given.text(way));
+    return wayToStore(this.#flags) !== undefined;
   }
 
   /** Whether a flag says where etcd is, and so asks for the work to be done from here. */
@@ -97,7 +93,7 @@ export class Cli {
   async deployed(): Promise<Settings> {
     const deployment = await this.deployment();
     if (!deployment) return this.settings;
-    const values = over(this.#flags, { storePrefix: false, ...deployment.settings });
+    const values = overStack(this.#flags, deployment.settings);
     this.#deployed ??= new Settings(values, { name: this.#stackName, etcd: deployment.etcd, report: reporter });
     return this.#deployed;
   }
@@ -139,9 +135,7 @@ export class Cli {
       return await work();
     } catch (cause) {
       if (!hasCode(cause, 'no-backup', 'not-found', 'not-recoverable', 'stale')) throw cause;
-      const { code, message, details, outage } = cause;
-      const hint = await this.withOtherClusters(cause.hint);
-      throw hint === cause.hint ? cause : new LifeboatError(code, message, hint, { cause, details, outage });
+      throw cause.reworded({ hint: await this.withOtherClusters(cause.hint) });
     }
   }
 

@@ -32,6 +32,8 @@ interface Definition<Flags> {
   hasOwnKubeadm?: boolean;
   /** Settings whose flags mean something else here than in the agent's file. */
   notFromFile?: SettingName[];
+  /** Settings that it refuses to take from a file that describes other backups than the flags name. */
+  notLent?: SettingName[];
   /** A command in one of its messages may be about either store, so it gains no flags. */
   hasTwoStores?: boolean;
   /** Settles flags that can be read in two ways, before they become settings. */
@@ -105,6 +107,7 @@ export const define =
     shared,
     hasOwnKubeadm,
     notFromFile,
+    notLent,
     hasTwoStores,
     prepare = (flags) => flags,
     run,
@@ -141,7 +144,7 @@ export const define =
         await prepareAws();
         await removeOldCopies(defaultCacheDir(), reporter);
         if (!hasTwoStores) handOn(flags);
-        file = readConfigFile(command, flags, { report: reporter, ignored: notFromFile });
+        file = readConfigFile(command, flags, { report: reporter, ignored: notFromFile, notLent });
         const fromFile = file ? { ...file.values, config: file.path } : {};
         const opened = await open(command, over(flags, fromFile), { fromFile, hasOwnKubeadm }, signal);
         await opened.cli.namingOtherClusters(() => run(opened.cli, opened.flags, ...command.processedArgs));

@@ -29,8 +29,8 @@ The first of these that gives a value wins. An empty value is unset.
 5. \`/etc/lifeboat/agent.json\`, which is read only if nothing else names a store. The command then says so.
 6. The default.
 
-A flag also sets aside its rivals in the file: \`--folder\` the file's \`bucket\`, \`--endpoints\` its discovery, and
-\`--no-encryption\` its \`recipients\`. With \`cdk deploy\`, a \`-c\` value replaces only the setting of its own name.
+A value also sets aside its rivals in every later source: \`--folder\` a \`bucket\`, \`--endpoints\` a discovery, and
+\`--no-encryption\` the \`recipients\`. So does a \`-c\` value of \`cdk deploy\` in \`lifeboat.json\`, and a fleet's entry in the shared settings.
 
 If flags name another store or cluster than the file does, its \`noEncryption\` does not count, and \`prune\` refuses its rules of
 retention. \`doctor\` checks the whole file.

@@ -3,13 +3,15 @@
 import { existsSync } from 'node:fs';
 import { Duration } from 'aws-cdk-lib';
 import * as z from 'zod';
+import { readSetupFile } from '../../shared/config/etcd-setup.ts';
 import { fileSchema, flag, withoutEmpty } from '../../shared/config/file-schema.ts';
+import { notOverridden } from '../../shared/config/precedence.ts';
 import { rowOf, type TABLE } from '../../shared/config/table/all-rows.ts';
-import { ETCD_LOCATORS, RETENTION_DURATIONS } from '../../shared/config/variables.ts';
-import { LifeboatError, messageOf } from '../../shared/core/errors.ts';
-import { readSettingsFile } from '../../shared/core/settings-file.ts';
+import { retentionWarnings } from '../../shared/config/variables.ts';
+import { messageOf, withHint } from '../../shared/core/errors.ts';
+import { parseSettingsJson } from '../../shared/core/settings-json.ts';
 import { printable, splitList } from '../../shared/core/text.ts';
-import { monthsWarning, parseDuration } from '../../shared/core/units.ts';
+import { parseDuration } from '../../shared/core/units.ts';
 import { parseTags } from '../../shared/etcd/endpoints.ts';
 import { describeIssues } from '../../shared/model/document.ts';
 import { rootOf } from '../../shared/model/location.ts';
@@ -88,12 +90,11 @@ type Values = Record<string, unknown>;
 export type ClusterConfig = Omit<Parsed, 'clusters'> & { cluster: string };
 export type Config = Omit<Parsed, 'clusters'> & { clusters?: ClusterConfig[]; warnings?: string[] };
 
-function retentionWarnings(values: Record<string, unknown>): string[] {
-  return RETENTION_DURATIONS.flatMap((name) => {
-    const warning = monthsWarning(String(values[name] ?? ''));
-    return warning ? `${name}: ${warning}` : [];
-  });
-}
+const warningsOf = (values: Values) =>
+  retentionWarnings((name) => ({ text: String(values[name] ?? ''), source: name }));
+
+/** Unlike an empty flag, an empty value here takes the lower one away. */
+const replacing = (lower: Values, higher: Values) => ({ ...notOverridden(lower, higher), ...higher });
 
 /** `where` starts an error's message. */
 function parseSettings(values: Values, where = ''): Parsed {
@@ -111,8 +112,7 @@ function nameOf(entry: Values, index: number): string {
   try {
     rootOf(name);
   } catch (cause) {
-    const hint = cause instanceof LifeboatError ? cause.hint : '';
-    throw new Error(`${where}: ${printable(messageOf(cause))} ${hint}`, { cause });
+    throw new Error(`${where}: ${printable(withHint(cause))}`, { cause });
   }
   return name;
 }
@@ -129,38 +129,24 @@ function parseClusters(given: Values[], values: Values): ClusterConfig[] {
     const where = `clusters: ${cluster}: `;
     const storeWide = STORE_WIDE.find((name) => name in own);
     if (storeWide) throw new Error(`${where}${storeWide} is the same for the whole fleet. Give it beside clusters.`);
-    // The ways to etcd add up, so a shared one would bring another cluster's members to an entry that has its own.
-    const findsItsOwn = ETCD_LOCATORS.some((name) => own[name]);
-    const inherited = shared.filter(([name]) => !(findsItsOwn && ETCD_LOCATORS.some((locator) => locator === name)));
-    const { clusters: _none, ...settings } = parseSettings({ ...Object.fromEntries(inherited), ...own }, where);
+    const { clusters: _none, ...settings } = parseSettings(replacing(Object.fromEntries(shared), own), where);
     return { ...settings, cluster };
   });
 }
 
 export function parseConfig(values: Values): Config {
   const { clusters, ...settings } = parseSettings(values);
-  const warnings = retentionWarnings(values);
+  const warnings = warningsOf(values);
   if (!clusters) return { ...settings, warnings };
   if (settings.cluster) throw new Error('cluster: beside clusters, give it as the name of an entry.');
-  for (const entry of clusters) warnings.push(...retentionWarnings(entry).map((each) => `${entry.name}: ${each}`));
+  for (const entry of clusters) warnings.push(...warningsOf(entry).map((each) => `${entry.name}: ${each}`));
   return { ...settings, clusters: parseClusters(clusters, values), warnings };
 }
 
-function readFile(path: string): Record<string, unknown> {
-  try {
-    const json = JSON.parse(readSettingsFile(path));
-    return z.record(z.string(), z.unknown()).parse(json);
-  } catch (cause) {
-    const reason = cause instanceof z.ZodError ? 'it holds another value' : messageOf(cause);
-    throw new Error(`${path} cannot be read as a JSON object (${reason}).`, { cause });
-  }
-}
-
-export function loadConfig({ config: path, ...context }: Record<string, unknown>): Config {
-  let fromFile: Record<string, unknown> = {};
-  if (path) fromFile = readFile(String(path));
-  else if (existsSync(DEFAULT_FILE)) fromFile = readFile(DEFAULT_FILE);
+export function loadConfig({ config, ...context }: Values): Config {
+  const path = String(config || DEFAULT_FILE);
+  const fromFile = config || existsSync(path) ? parseSettingsJson(path, readSetupFile(path)) : {};
   // The CDK's own context keys all have punctuation in them.
   const fromFlags = Object.entries(context).filter(([name]) => /^\w+$/.test(name));
-  return parseConfig({ ...fromFile, ...Object.fromEntries(fromFlags) });
+  return parseConfig(replacing(fromFile, Object.fromEntries(fromFlags)));
 }

@@ -1,5 +1,5 @@
 import { App } from 'aws-cdk-lib';
-import { messageOf } from '../../shared/core/errors.ts';
+import { withHint } from '../../shared/core/errors.ts';
 import { loadConfig } from './config.ts';
 import { addStacks } from './stack.ts';
 
@@ -8,6 +8,6 @@ try {
   addStacks(app, loadConfig(app.node.getAllContext()));
   app.synth();
 } catch (error) {
-  console.error(`error: ${messageOf(error)}`);
+  console.error(`error: ${withHint(error)}`);
   process.exit(2);
 }

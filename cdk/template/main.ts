@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { messageOf } from '../../shared/core/errors.ts';
+import { messageOf, withHint } from '../../shared/core/errors.ts';
 import { readSettingsFile } from '../../shared/core/settings-file.ts';
 import { splitList } from '../../shared/core/text.ts';
 import { removeEarlierBuild, writeBuild } from './build-folder.ts';
@@ -69,6 +69,6 @@ function main(): void {
 try {
   main();
 } catch (error) {
-  console.error(`error: ${messageOf(error)}`);
+  console.error(`error: ${withHint(error)}`);
   process.exit(2);
 }

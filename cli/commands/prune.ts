@@ -62,6 +62,8 @@ export default define<{ apply?: boolean }>({
     addSettings(command, namesOf(RETENTION));
   },
   shared: [storeOptions],
+  // The file's rules and the defaults could each delete what another store is meant to keep.
+  notLent: namesOf(RETENTION),
   async run(cli, { apply }) {
     const settings = await cli.deployed();
     const options = pruneOptions(settings);

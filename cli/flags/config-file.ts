@@ -1,13 +1,11 @@
 // --config: lets the agent's file stand in for the flags that were not typed.
 import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { readAgentFile } from '../../shared/config/agent-file.ts';
-import { fromVariable, notOverridden, resolveSetting } from '../../shared/config/precedence.ts';
-import { namesOf, rowOf, SETTINGS, type SettingName } from '../../shared/config/table/all-rows.ts';
-import { RETENTION } from '../../shared/config/table/job-rows.ts';
+import { fromVariable, leftOfFile, namesOtherBackups, resolveSetting } from '../../shared/config/precedence.ts';
+import { rowOf, type SettingName } from '../../shared/config/table/all-rows.ts';
 import { ETCD_LOCATORS, flagOf, type SettingValues, STORE_LOCATORS } from '../../shared/config/variables.ts';
-import { hasCode, usage } from '../../shared/core/errors.ts';
+import { LifeboatError, usage } from '../../shared/core/errors.ts';
 import type { Reporter } from '../../shared/core/reporter.ts';
 import { hasFlag, usesHost } from './options.ts';
 
@@ -30,33 +28,19 @@ function needsAgentFile(command: Command, typed: Typed): boolean {
   return hasFlag(command, 'endpoints') && !namesAny([...ETCD_LOCATORS, 'kubeadm', 'etcdConfig']);
 }
 
-/** What the file says of its own store or etcd does not hold for one that the flags name in another way. */
-function outOfPlace(command: Command, typed: Typed): SettingName[] {
+function unusedBy(command: Command): SettingName[] {
   const names: SettingName[] = [];
-  if (typed.stack || typed.url) names.push('bucket', 'folder', 'table', 'storePrefix');
-  if (typed.folder) names.push('table');
-  if (typed.kubeadm || typed.etcdConfig) names.push(...ETCD_LOCATORS);
   if (!hasFlag(command, 'recipients')) names.push('noEncryption');
   if (!usesHost(command)) names.push('kubeadm', 'etcdConfig');
   return names;
 }
 
-/** Whether the file names a store, and the flags lead to other backups than those. */
-function namesOtherBackups(typed: Typed, inFile: SettingValues): boolean {
-  if (!STORE_LOCATORS.some((name) => inFile[name])) return false;
-  const given = { ...typed, folder: typed.folder && resolve(String(typed.folder)) };
-  const own: SettingValues = { cluster: SETTINGS.cluster.default, ...inFile };
-  const places = [...STORE_LOCATORS, 'cluster', 'storePrefix'] as const;
-  return places.some((name) => given[name] && given[name] !== own[name]);
-}
-
-/** The file's rules and the defaults could each delete what the other store is meant to keep. */
-function refuseBorrowedRules({ path, values }: ConfigFile): void {
-  const rules = namesOf(RETENTION).filter((name) => name in values);
-  if (!rules.length) return;
+function refuseToLend({ path, values }: ConfigFile, notLent: SettingName[]): void {
+  const names = notLent.filter((name) => name in values);
+  if (!names.length) return;
   throw usage(
-    `${path} sets ${rules.join(', ')} for its own backups, and the flags name others.`,
-    `Give ${rules.map(flagOf).join(', ')} as these should have them, or leave out --config and LIFEBOAT_CONFIG.`,
+    `${path} sets ${names.join(', ')} for its own backups, and the flags name others.`,
+    `Give ${names.map(flagOf).join(', ')} as these should have them, or leave out --config and LIFEBOAT_CONFIG.`,
   );
 }
 
@@ -80,39 +64,36 @@ interface Reading {
   report: Reporter;
   /** Settings whose flags mean something else to this command. */
   ignored?: SettingName[];
+  /** Settings that the command refuses to take from a file that describes other backups. */
+  notLent?: SettingName[];
   agentFile?: string;
 }
 
 export function readConfigFile(command: Command, typed: Typed, reading: Reading): ConfigFile | undefined {
-  const { report, ignored = [], agentFile = AGENT_FILE } = reading;
+  const { report, ignored = [], notLent = [], agentFile = AGENT_FILE } = reading;
   const named = resolveSetting('config', typed);
   if (!named && !(needsAgentFile(command, typed) && existsSync(agentFile))) return undefined;
   const path = named ?? agentFile;
   if (!named) report.info(`Using the settings in ${path}, since nothing else names a store.`);
 
   const inFile = readAgentFile(path);
-  let values = notOverridden(inFile, typed);
-  if (!named) {
-    const variables = namesOf(SETTINGS).map((name) => [name, fromVariable(name)]);
-    values = notOverridden(values, Object.fromEntries(variables));
-  }
-  for (const name of [...outOfPlace(command, typed), ...ignored]) delete values[name];
+  const values = leftOfFile(inFile, typed, { isAskedFor: Boolean(named) });
+  for (const name of [...unusedBy(command), ...ignored]) delete values[name];
   if (values.bucket && values.folder)
     throw usage(`${path}: bucket and folder each name a store.`, 'Remove one of them from the file.');
   const file = { path, values };
-  if (namesOtherBackups(typed, inFile)) {
-    // Leave to store in the clear was given for the file's own backups.
-    delete values.noEncryption;
-    if (command.name() === 'prune') refuseBorrowedRules(file);
-  }
+  if (namesOtherBackups(typed, inFile)) refuseToLend(file, notLent);
   explainLostVariables(file, report);
   return file;
 }
 
 /** The file's values are read as flags are, and so a complaint names a flag that nobody typed. */
 export function blameFile(error: unknown, file: ConfigFile | undefined): unknown {
-  if (!file || !hasCode(error, 'usage')) return error;
-  const name = Object.keys(file.values).find((each) => error.message.startsWith(`${flagOf(each)}: `));
-  if (!name) return error;
-  return usage(`${file.path}: ${name}${error.message.slice(flagOf(name).length)}`, error.hint, error);
+  if (!file || !(error instanceof LifeboatError)) return error;
+  let { message, hint } = error;
+  for (const name of Object.keys(file.values)) {
+    message = message.replace(new RegExp(`^${flagOf(name)}: `), () => `${file.path}: ${name}: `);
+    hint = hint.replace(new RegExp(`Check ${flagOf(name)}(?![\\w-])`), () => `Check "${name}" in ${file.path}`);
+  }
+  return error.reworded({ message, hint });
 }

@@ -1,6 +1,6 @@
 // What `--plan` means on the command line: where the plan's snapshot comes from, and what flags may add to it.
 import { dirname, join } from 'node:path';
-import { over } from '../../shared/config/precedence.ts';
+import { overPlan } from '../../shared/config/precedence.ts';
 import type { SettingValues } from '../../shared/config/variables.ts';
 import { statIfExists } from '../../shared/core/files.ts';
 import { bundledSnapshot } from '../../shared/datadir/member-script.ts';
@@ -16,17 +16,6 @@ import { restoreOptions } from './requests.ts';
 
 type Flags = Partial<RestoreOptions> & SettingValues;
 
-/** A flag may name another way to the store, such as a replica: the plan's SHA-256 decides what is restored. */
-function withPlansStore(cli: Cli, { store }: SavedPlan, flags: Flags): Cli {
-  if (!store || flags.stack) return cli;
-  const { bucket, folder, url, cluster = false, storePrefix = false } = store;
-  const namesPlace = flags.bucket || flags.folder;
-  const way = namesPlace || flags.url ? {} : { bucket, folder, url };
-  // `false` keeps out a variable, which may be left over from work on another store.
-  const planned = url && namesPlace ? {} : { ...way, cluster, storePrefix, table: false };
-  return new Cli(over(flags, planned), cli.context.signal);
-}
-
 async function supplyOf(cli: Cli, plan: SavedPlan, path: string, flags: Flags): Promise<Supply> {
   const bundled = join(dirname(path), bundledSnapshot(Boolean(plan.recipients)));
   const unpacker = { ...cli.context, codec: cli.codec };
@@ -36,7 +25,8 @@ async function supplyOf(cli: Cli, plan: SavedPlan, path: string, flags: Flags): 
   }
   const link = process.env[LINK_VARIABLE];
   if (link) return linkedSupply(unpacker, plan, link);
-  return storedSupply(await withPlansStore(cli, plan, flags).source(), plan);
+  const withStore = plan.store ? new Cli(overPlan(flags, plan.store), cli.context.signal) : cli;
+  return storedSupply(await withStore.source(), plan);
 }
 
 export async function restoreFromPlan(cli: Cli, path: string, point: PointRequest, flags: Flags) {

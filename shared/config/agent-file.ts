@@ -2,7 +2,8 @@
 
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
-import { messageOf, usage } from '../core/errors.ts';
+import { usage } from '../core/errors.ts';
+import { parseSettingsJson } from '../core/settings-json.ts';
 import { describeIssues } from '../model/document.ts';
 import { readSetupFile } from './etcd-setup.ts';
 import { fileSchema, namesInFile, withoutEmpty } from './file-schema.ts';
@@ -28,26 +29,9 @@ function schemaIn(folder: string) {
   });
 }
 
-function readObject(file: string): Record<string, unknown> {
-  const content = readSetupFile(file);
-  const hint = 'Give a JSON object, such as {"folder": "/var/backups/etcd"}, with no comments and no trailing comma.';
-  let json: unknown;
-  try {
-    json = JSON.parse(content);
-  } catch (error) {
-    // The parser's own message quotes the file, which may hold a password.
-    const position = messageOf(error).match(/at position (\d+)/)?.[1];
-    const where = position ? `, at line ${content.slice(0, Number(position)).split('\n').length}` : '';
-    throw usage(`${file} is not valid JSON${where}.`, hint);
-  }
-  const object = z.record(z.string(), z.unknown()).safeParse(json);
-  if (!object.success) throw usage(`${file} does not hold a JSON object.`, hint);
-  return object.data;
-}
-
 /** A relative path in the file starts at the file's own folder. */
 export function readAgentFile(file: string): SettingValues {
-  const given = withoutEmpty(readObject(file));
+  const given = withoutEmpty(parseSettingsJson(file, readSetupFile(file)));
   const awsOnly = Object.keys(given).filter((name) => AWS_ONLY.includes(name));
   if (awsOnly.length) {
     throw usage(

@@ -37,14 +37,9 @@ async function loadIdentities(settings: Settings, signal: AbortSignal): Promise<
 }
 
 export function keysOf(settings: Settings, signal: AbortSignal): Keys {
-  let recipients = settings.list('recipients', parseRecipients) ?? [];
-  let noEncryption = settings.isOn('noEncryption');
-  if (noEncryption && recipients.length) {
-    if (settings.isFlag('noEncryption') === settings.isFlag('recipients'))
-      throw usage('Recipients were given together with --no-encryption.', 'Give only one of them.');
-    // A flag beats a variable.
-    if (settings.isFlag('noEncryption')) recipients = [];
-    else noEncryption = false;
-  }
+  const recipients = settings.list('recipients', parseRecipients) ?? [];
+  const noEncryption = settings.isOn('noEncryption');
+  if (noEncryption && recipients.length)
+    throw usage('Recipients were given together with --no-encryption.', 'Give only one of them.');
   return { recipients, noEncryption, loadIdentities: () => loadIdentities(settings, signal) };
 }

@@ -1,7 +1,9 @@
 // When the jobs run, and when their silence is an alarm. The construct and the agent both go by this.
+
 import { Cron } from 'croner';
 import { messageOf, usage } from '../core/errors.ts';
-import { HOUR, MINUTE, parseDuration, SECOND } from '../core/units.ts';
+import { formatDuration, HOUR, MINUTE, parseDuration, SECOND } from '../core/units.ts';
+import { allowedAge } from '../model/freshness.ts';
 import { fromCrontab } from './crontab.ts';
 import type { Settings } from './settings.ts';
 import { SETTINGS } from './table/all-rows.ts';
@@ -16,9 +18,6 @@ export const DEFAULT_SCHEDULES = {
 export const REPORT_PAUSE = 5 * MINUTE;
 export const CERTIFICATE_WARNING_DAYS = 30;
 export const GAPS_IN_AN_HOUR = 4;
-
-/** Leaves room for a slow run and for two retries. */
-export const allowedAge = (pause: number) => pause + Math.max(15 * MINUTE, pause / 2);
 
 /** Two runs missed, and an hour to spare. */
 export const allowedMaintenanceAge = (pause: number) => 2 * pause + HOUR;
@@ -35,23 +34,19 @@ function rateOf(expression: string): number | undefined {
   return rate ? parseDuration(rate) : undefined;
 }
 
-function cronOf(expression: string): Cron {
+function cronOf(expression: string, typed: string): Cron {
   const [, cron] = expression.match(/^cron\((\S+(?: \S+){5})\)$/) ?? [];
   if (!cron)
-    throw new Error(`"${expression}" is neither like rate(1 hour) or rate(30 minutes), nor like cron(0 * * * ? *).`);
+    throw new Error(`"${typed}" is neither like rate(1 hour) or rate(30 minutes), nor like cron(0 * * * ? *).`);
   const [, , dayOfMonth, , dayOfWeek] = cron.split(' ');
   const openDays = [dayOfMonth, dayOfWeek].filter((field) => field === '?');
   if (openDays.length !== 1)
-    throw new Error(`"${expression}" needs "?" for either the day of the month or the day of the week.`);
+    throw new Error(`"${typed}" needs "?" for either the day of the month or the day of the week.`);
   return new Cron(`0 ${cron.replace('?', '*')}`, { utcOffset: 0, alternativeWeekdays: true, sloppyRanges: true });
 }
 
-/** The longest time between two firings of an EventBridge expression. */
-export function longestPause(expression: string): number {
-  const rate = rateOf(expression);
-  if (rate) return rate;
-
-  const pattern = cronOf(expression);
+/** The longest time between two firings. */
+function longestPause(pattern: Cron): number {
   let longest = 0;
   let previous = pattern.nextRun(SAMPLE_FROM);
   for (let runs = 0; runs < SAMPLE_RUNS; runs++) {
@@ -60,7 +55,6 @@ export function longestPause(expression: string): number {
     if (next) longest = Math.max(longest, Number(next) - Number(previous));
     previous = next;
   }
-  if (!longest) throw new Error(`"${expression}" does not repeat.`);
   return longest;
 }
 
@@ -79,11 +73,12 @@ export function every(pause: number): Schedule {
   return { longestPause: pause, last, next: (now) => last(now) + pause };
 }
 
-function byCron(expression: string): Schedule {
-  const pattern = cronOf(expression);
-  const pause = longestPause(expression);
+function byCron(expression: string, typed: string): Schedule {
+  const pattern = cronOf(expression, typed);
+  const pause = longestPause(pattern);
+  if (!pause) throw new Error(`"${typed}" does not repeat.`);
   const next = (now: number) => pattern.nextRun(new Date(now))?.getTime() ?? Number.POSITIVE_INFINITY;
-  if (!Number.isFinite(next(Date.now()))) throw new Error(`"${expression}" never fires again.`);
+  if (!Number.isFinite(next(Date.now()))) throw new Error(`"${typed}" never fires again.`);
 
   function last(now: number): number {
     // Looks ever further back, until a scheduled time lies between then and now.
@@ -106,12 +101,19 @@ export function parseSchedule(text: string): Schedule {
   try {
     const when = fromCrontab(text);
     const pause = isExpression(when) ? rateOf(when) : parseDuration(when);
-    schedule = pause === undefined ? byCron(when) : every(pause);
+    schedule = pause === undefined ? byCron(when, text) : every(pause);
   } catch (cause) {
     throw usage(messageOf(cause), hint, cause);
   }
   if (schedule.longestPause < SECOND) throw usage(`"${text}" is less than a second.`, hint);
   return schedule;
+}
+
+/** How old the newest backup may be under a schedule. A lower limit would raise an alarm before every run. */
+export function maxAgeFor({ longestPause: pause }: Schedule, given = allowedAge(pause)): number {
+  if (given > pause) return given;
+  const message = `The maximum age must be more than the schedule's longest pause, ${formatDuration(pause)}.`;
+  throw usage(message, 'Raise it, or leave it out.');
 }
 
 /** How old the newest backup may be, if the settings say so, outright or by a schedule. */

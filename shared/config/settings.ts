@@ -3,7 +3,7 @@ import { errno, LifeboatError, usage } from '../core/errors.ts';
 import type { Reporter } from '../core/reporter.ts';
 import { CERTIFICATES_LIMIT, readSettingsFile } from '../core/settings-file.ts';
 import { splitList } from '../core/text.ts';
-import { monthsWarning, parseDuration } from '../core/units.ts';
+import { parseDuration } from '../core/units.ts';
 import { hostPort, parseEndpoints, parseTags } from '../etcd/endpoints.ts';
 import type { EtcdSettings } from '../etcd/etcd-access.ts';
 import { DEFAULT_RESET_RULE, type ResetRule } from '../model/reset.ts';
@@ -13,7 +13,7 @@ import {
   DISCOVERY_DETAILS,
   ETCD_LOCATORS,
   flagOf,
-  RETENTION_DURATIONS,
+  retentionWarnings,
   type SettingName,
   type SettingValues,
 } from './variables.ts';
@@ -115,10 +115,7 @@ export class Settings {
   }
 
   retentionWarnings(): string[] {
-    return RETENTION_DURATIONS.flatMap((name) => {
-      const warning = monthsWarning(this.text(name) ?? '');
-      return warning ? `${this.#sourceOf(name)}: ${warning}` : [];
-    });
+    return retentionWarnings((name) => ({ text: this.text(name), source: this.#sourceOf(name) }));
   }
 
   /** Whether a flag or a variable says where etcd is. */

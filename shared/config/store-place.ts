@@ -28,15 +28,12 @@ function folderPath(text: string): string {
   return path;
 }
 
-/** The absolute path of the folder that is the store, if the store is one. A flag beats a variable. */
+/** The absolute path of the folder that is the store, if the store is one. */
 export function storeFolder(settings: Settings): string | undefined {
   const folder = settings.text('folder');
   if (!folder) return undefined;
-  if (!settings.isFlag('folder')) {
-    if (settings.isFlag('bucket')) return undefined;
-    if (settings.text('bucket'))
-      throw usage('LIFEBOAT_BUCKET and LIFEBOAT_FOLDER each name a store.', 'Unset one, or give --bucket or --folder.');
-  }
+  if (settings.text('bucket'))
+    throw usage('LIFEBOAT_BUCKET and LIFEBOAT_FOLDER each name a store.', 'Unset one, or give --bucket or --folder.');
   if (settings.isFlag('table')) throw usage('A folder has no table.', 'Leave out --table, or give --bucket.');
   return folderPath(folder);
 }

@@ -1,4 +1,5 @@
 // The names of settings, as flags and as variables.
+import { monthsWarning } from '../core/units.ts';
 import { rowOf, type SettingName } from './table/all-rows.ts';
 
 export type { SettingName };
@@ -18,7 +19,14 @@ export const DISCOVERY_DETAILS = ['discoverySrvName', 'discoveryPort'] as const;
 export const WAY_TO_ETCD = [...ETCD_LOCATORS, ...DISCOVERY_DETAILS, 'dnsServers', 'serverName'] as const;
 
 /** The durations that decide what a prune deletes. */
-export const RETENTION_DURATIONS = ['keepWithin', 'keepJournal', 'undoPeriod'] as const;
+const RETENTION_DURATIONS = ['keepWithin', 'keepJournal', 'undoPeriod'] as const;
+
+export function retentionWarnings(read: (name: SettingName) => { text?: string; source: string }): string[] {
+  return RETENTION_DURATIONS.map(read).flatMap(({ text = '', source }) => {
+    const warning = monthsWarning(text);
+    return warning ? `${source}: ${warning}` : [];
+  });
+}
 
 export function flagOf(name: string): string {
   // As with age, this flag is given once for each recipient.

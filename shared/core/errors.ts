@@ -127,6 +127,12 @@ export class LifeboatError extends Error {
     return new LifeboatError(Object.hasOwn(CODES, code) ? (code as Code) : 'internal', message, hint, extras);
   }
 
+  /** The same failure, as a caller that knows more would put it. */
+  reworded({ message = this.message, hint = this.hint }): LifeboatError {
+    if (message === this.message && hint === this.hint) return this;
+    return new LifeboatError(this.code, message, hint, { cause: this, details: this.details, outage: this.outage });
+  }
+
   get status(): number {
     return CODES[this.code].status;
   }
@@ -155,6 +161,10 @@ export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
   return error instanceof Error ? error.message : String(error);
 }
+
+/** For a place that has room for only one text. */
+export const withHint = (error: unknown) =>
+  error instanceof LifeboatError ? `${error.message} ${error.hint}` : messageOf(error);
 
 /** Whether an allocation failed. That says nothing about the data that was being read. */
 export const isOutOfMemory = (error: unknown) =>

@@ -1,15 +1,18 @@
 import { LifeboatError } from '../core/errors.ts';
-import { formatDuration, MINUTE, SECOND } from '../core/units.ts';
+import { formatDuration, HOUR, MINUTE, SECOND } from '../core/units.ts';
 import { clockTimeOf, isAhead } from './clocks.ts';
 import type { Manifest } from './manifest.ts';
 
-/** What the default hourly schedule allows. */
-const DEFAULT_MAX_AGE = 90 * MINUTE;
+/** The pause between backups, unless a schedule says otherwise. */
+export const DEFAULT_PAUSE = HOUR;
+
+/** Leaves room for a slow run and for two retries. */
+export const allowedAge = (pause: number) => pause + Math.max(15 * MINUTE, pause / 2);
 
 function ageLimit(newest: Manifest | undefined, maxAge: number | undefined): number {
   if (maxAge) return maxAge;
   if (newest?.maxAgeSeconds) return newest.maxAgeSeconds * SECOND;
-  return DEFAULT_MAX_AGE;
+  return allowedAge(DEFAULT_PAUSE);
 }
 
 /** Judges the newest good backup. Without `maxAge`, the schedule that took it decides. */

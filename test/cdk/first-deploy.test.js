@@ -1,7 +1,7 @@
 // Plays the hours after a first deploy: the template gives the order, the schedules and the alarms.
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { synthesize } from '../../local/stack.ts';
-import { longestPause } from '../../shared/config/schedules.ts';
+import { parseSchedule } from '../../shared/config/schedules.ts';
 import { MINUTE } from '../../shared/core/units.ts';
 import { startGrace, withGrace } from '../../shared/jobs/maintain/grace.ts';
 import { evaluate } from '../support/cloudwatch.js';
@@ -32,7 +32,7 @@ async function gaugesOf(template, stops) {
     const rule = template.resources('Events::Rule').find(({ id }) => id.includes(`${name}Schedule`));
     if (!rule) return () => false;
     const start = createdAt(template.json, rule.id);
-    const pause = longestPause(rule.properties.ScheduleExpression) / MINUTE;
+    const pause = parseSchedule(rule.properties.ScheduleExpression).longestPause / MINUTE;
     return (at) => at > start && (at - start) % pause === 0 && at < (stops[name] ?? Number.POSITIVE_INFINITY);
   };
   const [backsUp, journals, reports] = ['Backup', 'Journal', 'Report'].map(firingOf);

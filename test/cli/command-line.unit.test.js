@@ -28,7 +28,8 @@ describe("the agent's file", () => {
   async function read(name, typed) {
     const said = [];
     const report = { info: (message) => said.push(message) };
-    return { values: readConfigFile(await commandOf(name), typed, { report, agentFile })?.values, said };
+    const notLent = name === 'prune' ? ['keepDaily'] : [];
+    return { values: readConfigFile(await commandOf(name), typed, { report, agentFile, notLent })?.values, said };
   }
 
   test('is read if nothing names a store, and that is said', async () => {

@@ -45,6 +45,14 @@ test('a wrong value is blamed on the file', async () => {
   expect((await cli.error('doctor', '--config', config)).message).toContain(`${config}: keepDaily: "many"`);
 });
 
+test('so is a folder that is missing, and prune lends no rule to another', async () => {
+  const config = write(tempDir(), 'agent.json', { folder: 'gone', keepDaily: 1 });
+  expect((await cli.error('list', '--config', config)).hint).toContain(`Check "folder" in ${config}, and`);
+  expect((await cli.error('prune', '--config', config, '--folder', tempDir())).message).toContain(
+    'for its own backups',
+  );
+});
+
 test("kubeadm in the file finds the API server's encryption configuration", async () => {
   const root = tempDir();
   const secretbox = { keys: [{ name: 'one', secret: Buffer.alloc(32).toString('base64') }] };

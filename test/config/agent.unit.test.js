@@ -49,6 +49,10 @@ test.each([
   expect(() => parseSchedule(text)).toThrow(expect.objectContaining({ code: 'usage' })),
 );
 
+test('a wrong schedule is quoted as it was typed', () => {
+  expect(() => parseSchedule('0 0 30 2 *')).toThrow('"0 0 30 2 *" does not repeat');
+});
+
 test('an address is on loopback unless it says otherwise', () => {
   expect(parseAddress('9779')).toEqual({ host: '127.0.0.1', port: 9779 });
   expect(parseAddress(':9779')).toEqual({ host: undefined, port: 9779 });
@@ -79,6 +83,9 @@ test("the file's values become settings, and its paths start at its own folder",
 
 test('a wrong file is refused without being quoted', () => {
   expect(() => read({ keepDayly: 3 })).toThrow('keepDayly');
+  expect(() => read('{"password": "a",\n"password": "hunter2"}')).toThrow(
+    /"password" twice, the second time at line 2\.$/,
+  );
   expect(() => read('[]')).toThrow('does not hold a JSON object');
   expect(() => read('{\n"password": "hunter2",\n}')).toThrow(/is not valid JSON, at line 3\.$/);
   expect(() => read('{"password": hunter2}')).toThrow(/is not valid JSON\.$/);

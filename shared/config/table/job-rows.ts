@@ -1,5 +1,7 @@
 // The settings that say when the jobs run, and what they keep.
+
 import { HOUR } from '../../core/units.ts';
+import { DEFAULT_PAUSE } from '../../model/freshness.ts';
 import { DEFAULT_RESET_RULE } from '../../model/reset.ts';
 import { DEFAULT_POLICY } from '../../model/retention.ts';
 import type { Rows } from './row.ts';
@@ -11,7 +13,7 @@ export const AGENT = {
     variable: 'LIFEBOAT_SCHEDULE',
     type: 'schedule',
     placeholder: 'when',
-    default: '1h',
+    default: `${DEFAULT_PAUSE / HOUR}h`,
     file: 'both',
     help: 'when to back up: a duration such as 30min, or cron in UTC, such as "0 */6 * * *" or @daily',
   },

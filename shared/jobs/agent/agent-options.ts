@@ -1,11 +1,10 @@
 // The agent's settings, all checked before it starts: a mistake must not first show at 03:47.
 import { keysOf } from '../../config/encryption-keys.ts';
 import { journalInterval } from '../../config/journal-interval.ts';
-import { allowedAge, DEFAULT_SCHEDULES, parseSchedule, type Schedule } from '../../config/schedules.ts';
+import { DEFAULT_SCHEDULES, maxAgeFor, parseSchedule, type Schedule } from '../../config/schedules.ts';
 import type { Settings } from '../../config/settings.ts';
 import type { Context } from '../../core/context.ts';
 import { hasCode, usage } from '../../core/errors.ts';
-import { formatDuration } from '../../core/units.ts';
 import { checkCredentials } from '../../etcd/credentials.ts';
 import { Store } from '../../store/store.ts';
 import { backupOptions } from '../backup/backup.ts';
@@ -63,14 +62,7 @@ export function agentPlan(settings: Settings): Omit<AgentOptions, 'settings'> {
     drill: settings.parsed('drillSchedule', parseSchedule) ?? parseSchedule(DEFAULT_SCHEDULES.drill),
     prune: settings.parsed('pruneSchedule', parseSchedule) ?? parseSchedule(DEFAULT_SCHEDULES.prune),
   };
-  const pause = schedules.backup.longestPause;
-  const maxAge = settings.duration('maxAge') ?? allowedAge(pause);
-  if (maxAge <= pause) {
-    throw usage(
-      `The maximum age must be more than the schedule's longest pause, ${formatDuration(pause)}.`,
-      'Raise --max-age, or leave it out.',
-    );
-  }
+  const maxAge = maxAgeFor(schedules.backup, settings.duration('maxAge'));
 
   // Each of these throws if one of its settings is wrong.
   journalOptions(settings, backupOptions(settings, maxAge));
