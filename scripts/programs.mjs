@@ -52,6 +52,9 @@ const PROGRAMS = {
     conda: ['kubernetes-server=1.34', 'kubernetes-client=1.34'],
   },
   promtool: { commands: ['promtool'], debian: ['promtool'] },
+  // umoci unpacks an image, and runc runs it.
+  containers: { commands: ['umoci', '../sbin/runc'], debian: ['umoci', 'runc'], suite: 'bookworm' },
+  helm: { commands: ['helm'], conda: ['kubernetes-helm'] },
   // From bookworm, whose build also runs on later releases. An unpacked copy needs `libraryPath`.
   systemd: {
     commands: ['systemd-analyze'],

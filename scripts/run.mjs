@@ -14,6 +14,7 @@ const VITEST = ['node_modules/vitest/vitest.mjs', 'run'];
 /** @type {Record<string, { needs: ProgramName[], args: string[], anyNode?: boolean }>} */
 const TASKS = {
   'build:exe': { needs: [], args: ['scripts/build-exe.mjs'] },
+  'build:image': { needs: [], args: ['scripts/build-image.mjs'] },
   'docs:settings': { needs: [], args: ['scripts/settings-page.ts'] },
   template: { needs: [], args: ['dist/cdk/template.cjs'], anyNode: true },
   demo: { needs: [...STACK, 'curl'], args: ['local/demo.ts'] },
@@ -40,6 +41,8 @@ const TASKS = {
       'garage',
       'opentofu',
       'promtool',
+      'helm',
+      'containers',
       'systemd',
       'zstd',
       'age',

@@ -1,9 +1,11 @@
 // Writes docs/reference/settings.md from the table of settings: `npm run docs:settings`.
+
 import { writeFileSync } from 'node:fs';
 import { GROUPS } from '../shared/config/table/all-rows.ts';
 import { DEPLOYMENT } from '../shared/config/table/deployment-rows.ts';
 import type { Row, Rows, SettingType } from '../shared/config/table/row.ts';
 import { flagOf } from '../shared/config/variables.ts';
+import { CHART_SCHEMA, chartSchema } from './chart-schema.ts';
 
 export const PAGE = new URL('../docs/reference/settings.md', import.meta.url);
 
@@ -87,4 +89,7 @@ export function settingsPage(): string {
   return [INTRODUCTION, ...withFlags, deployment].join('\n');
 }
 
-if (process.argv[1] === import.meta.filename) writeFileSync(PAGE, settingsPage());
+if (process.argv[1] === import.meta.filename) {
+  writeFileSync(PAGE, settingsPage());
+  writeFileSync(CHART_SCHEMA, chartSchema());
+}

@@ -1,10 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { CHART_SCHEMA, chartSchema } from '../../scripts/chart-schema.ts';
 import { PAGE, settingsPage } from '../../scripts/settings-page.ts';
 import { fromCrontab } from '../../shared/config/crontab.ts';
 
-test('the reference page is current (`npm run docs:settings` writes it)', () => {
+test("the reference page and the chart's schema are current (`npm run docs:settings` writes them)", () => {
   expect(readFileSync(PAGE, 'utf8')).toBe(settingsPage());
+  expect(readFileSync(CHART_SCHEMA, 'utf8')).toBe(chartSchema());
 });
 
 test.each([

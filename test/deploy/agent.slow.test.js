@@ -1,10 +1,9 @@
-// The files in deploy/, each checked by the program that will read it.
+// The unit and the alert rules, each checked by the program that will read it.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { parse, parseAllDocuments } from 'yaml';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { Cluster } from '../../local/etcd.ts';
-import { apiServer } from '../../local/kubernetes.ts';
 import { Authority } from '../../local/pki.ts';
 import { Child, output, run } from '../../local/processes.ts';
 import { libraryPath, program } from '../../scripts/programs.mjs';
@@ -12,7 +11,6 @@ import { startAgent } from '../support/agent.js';
 import { commandLine, scratch } from '../support/world.js';
 
 const RULES = resolve('deploy/prometheus/lifeboat.rules.yml');
-const MANIFEST = 'deploy/kubernetes/lifeboat-agent.yaml';
 const read = (path) => readFileSync(path, 'utf8');
 const [{ rules }] = parse(read(RULES)).groups;
 
@@ -44,22 +42,7 @@ test('systemd-analyze has nothing to say of the unit', async () => {
   expect((await complaints(unit.replace('ProtectSystem', 'ProtectSistem'))).lines.join()).toContain('ProtectSistem');
 });
 
-test('the API server takes the manifest, and a pod made from its template', async () => {
-  const api = await apiServer(cluster);
-  onTestFinished(() => api.stop());
-  await api.start();
-  const strictly = ['--validate=strict', '--warnings-as-errors'];
-  expect(await api.kubectl('apply', '-f', MANIFEST, ...strictly)).toContain('daemonset.apps/lifeboat-agent created');
-
-  const [, daemonSet] = parseAllDocuments(read(MANIFEST)).map((document) => document.toJS());
-  const inSystem = (kind, name) => ({ apiVersion: 'v1', kind, metadata: { name, namespace: 'kube-system' } });
-  const pod = { ...inSystem('Pod', 'agent'), spec: daemonSet.spec.template.spec };
-  expect(await api.apply([inSystem('ServiceAccount', 'default'), pod], ...strictly)).toContain('pod/agent created');
-});
-
-test("with the manifest's settings, an agent serves what promtool accepts, and all that the alerts and the docs name", async () => {
-  const [configMap] = parseAllDocuments(read(MANIFEST)).map((document) => document.toJS());
-  const config = saved('agent.json', configMap.data['agent.json']);
+test('with a journal, an agent serves what promtool accepts, and all that the alerts and the docs name', async () => {
   const { ca, client } = cluster.options.tls;
   const cli = commandLine({
     ETCDCTL_ENDPOINTS: cluster.endpoints,
@@ -67,7 +50,7 @@ test("with the manifest's settings, an agent serves what promtool accepts, and a
     ETCDCTL_CERT: client.cert,
     ETCDCTL_KEY: client.key,
   });
-  const agent = await startAgent(cli, '--config', config, '--folder', dirname(scratch()), '--prune-schedule', '2s');
+  const agent = await startAgent(cli, '--journal', '--folder', dirname(scratch()), '--prune-schedule', '2s');
   await agent.until('the journal', async () => (await agent.value('journal_lag_seconds')) !== undefined);
   const text = await agent.metrics();
 

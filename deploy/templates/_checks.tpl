@@ -1,0 +1,60 @@
+{{/* What values.schema.json cannot say in plain words. */}}
+{{- define "lifeboat.checks" -}}
+{{- $settings := .Values.settings }}
+
+{{- $discovers := or $settings.endpoints $settings.discoverySrv $settings.discoveryTags $settings.discoveryAsg }}
+{{- if not (or $settings.kubeadm $discovers) }}
+  {{- fail "No etcd is named. Set settings.kubeadm=true, or settings.endpoints." }}
+{{- end }}
+
+{{- $stores := compact (list $settings.bucket $settings.folder .Values.claim) }}
+{{- if not $stores }}
+  {{- fail "No store is named. Set settings.bucket, or claim, or with kubeadm settings.folder." }}
+{{- end }}
+{{- if gt (len $stores) 1 }}
+  {{- fail "settings.bucket, settings.folder and claim each name a store. Set only one of them." }}
+{{- end }}
+{{- if and $settings.folder (not $settings.kubeadm) }}
+  {{- fail "settings.folder would stay behind when the pod moves to another node. Set claim or settings.bucket." }}
+{{- end }}
+{{- if and $settings.folder (not (isAbs $settings.folder)) }}
+  {{- fail "settings.folder is a directory of the nodes. Write its whole path." }}
+{{- end }}
+{{- if and .Values.claim $settings.kubeadm }}
+  {{- fail "A claim is recorded in the etcd that it would protect, and is lost with it. With kubeadm, set settings.bucket or settings.folder." }}
+{{- end }}
+{{- if and .Values.hostPaths (not $settings.kubeadm) }}
+  {{- fail "hostPaths are for control-plane nodes. Set settings.kubeadm=true, or remove them." }}
+{{- end }}
+
+{{- if contains "AGE-SECRET-KEY" (upper (toJson $settings)) }}
+  {{- fail "settings holds an age secret key. settings.recipients takes the public key, age1..., and identitySecret the secret one." }}
+{{- end }}
+{{- range toStrings $settings.recipients | compact }}
+  {{- if not (hasPrefix "age1" (trim .)) }}{{ fail "settings.recipients takes age public keys, which start with age1. `lifeboat keygen` makes one." }}{{ end }}
+{{- end }}
+{{- if or $settings.password $settings.authJwtToken (contains ":" (default "" $settings.user)) }}
+  {{- fail "settings go into a ConfigMap, which is no place for a password or a token. Put ETCDCTL_PASSWORD or ETCDCTL_AUTH_JWT_TOKEN into the Secret that envSecret names." }}
+{{- end }}
+{{- if and $settings.kubeadm (not $settings.recipients) (not $settings.noEncryption) }}
+  {{- fail "The recovery kit holds the cluster's keys, and is always encrypted. Set settings.recipients to what `lifeboat keygen` prints, or settings.noEncryption=true for plain backups and no kit." }}
+{{- end }}
+{{- if and $settings.recipients $settings.noEncryption }}
+  {{- fail "settings.recipients asks for encryption, and settings.noEncryption for none. Remove one of them." }}
+{{- end }}
+
+{{- if $settings.listen }}{{ fail "The chart sets settings.listen. Set metrics.port." }}{{ end }}
+{{- if ne (empty .Values.tlsSecret.cert) (empty .Values.tlsSecret.key) }}
+  {{- fail "tlsSecret.cert and tlsSecret.key belong together. Set both, or empty both." }}
+{{- end }}
+{{- $mounted := ternary (prepend .Values.hostPaths "/etc/kubernetes") list (not (not $settings.kubeadm)) }}
+{{- range $name, $value := pick $settings "cacert" "cert" "key" "identity" "etcdConfig" "encryptionConfig" }}
+  {{- range $path := kindIs "string" $value | ternary (splitList "," (toString $value)) $value | compact }}
+    {{- $isSeen := false }}
+    {{- range $mounted }}{{ $isSeen = or $isSeen (hasPrefix (printf "%s/" (clean .)) (clean $path)) }}{{ end }}
+    {{- if not $isSeen }}
+      {{- fail (printf "settings.%s names a file that the pod does not have. Use tlsSecret or identitySecret, or with kubeadm add its directory to hostPaths." $name) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}
