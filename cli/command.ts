@@ -36,6 +36,8 @@ interface Definition<Flags> {
   notLent?: SettingName[];
   /** A command in one of its messages may be about either store, so it gains no flags. */
   hasTwoStores?: boolean;
+  /** In place of --config: the settings that stand in for the flags that were not typed. */
+  ownSettings?(flags: Flags): ConfigFile;
   /** Settles flags that can be read in two ways, before they become settings. */
   prepare?(flags: Flags & CommonFlags): Flags & CommonFlags;
   run(cli: Cli, flags: Flags, ...args: (string | undefined)[]): Promise<void>;
@@ -109,6 +111,7 @@ export const define =
     notFromFile,
     notLent,
     hasTwoStores,
+    ownSettings,
     prepare = (flags) => flags,
     run,
   }: Definition<Flags>) =>
@@ -141,10 +144,12 @@ export const define =
       let file: ConfigFile | undefined;
       const work = async () => {
         refuseRepeats();
+        // First, since it may add AWS variables.
+        const own = ownSettings?.(flags);
         await prepareAws();
         await removeOldCopies(defaultCacheDir(), reporter);
         if (!hasTwoStores) handOn(flags);
-        file = readConfigFile(command, flags, { report: reporter, ignored: notFromFile, notLent });
+        file = own ?? readConfigFile(command, flags, { report: reporter, ignored: notFromFile, notLent });
         const fromFile = file ? { ...file.values, config: file.path } : {};
         const opened = await open(command, over(flags, fromFile), { fromFile, hasOwnKubeadm }, signal);
         await opened.cli.namingOtherClusters(() => run(opened.cli, opened.flags, ...command.processedArgs));
@@ -152,7 +157,7 @@ export const define =
       try {
         await Promise.race([work(), whenStuck()]);
       } catch (cause) {
-        const error = explain(blameFile(cause, file), signal);
+        const error = explain(ownSettings ? cause : blameFile(cause, file), signal);
         // A reader that has gone, as `head` does, has all that it wanted.
         if (!readerHasGone(error)) fail(error, flags);
       }

@@ -46,6 +46,7 @@ const COMMANDS: Record<string, Record<string, [summary: string, load: Load]>> = 
     reindex: ['rebuild the table from the bucket', () => import('./commands/reindex.ts')],
   },
   'Set up:': {
+    install: ['run the agent on this host, under systemd', () => import('./commands/install.ts')],
     doctor: ['check each step that a backup depends on', () => import('./commands/doctor.ts')],
     secret: ["check etcd's credentials, and store them in Secrets Manager", () => import('./commands/secret.ts')],
     keygen: ['make a key for encrypted backups', () => import('./commands/keygen.ts')],

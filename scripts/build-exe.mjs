@@ -6,7 +6,7 @@ import { basename, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import * as esbuild from 'esbuild';
 import { baseNode } from './base-node.mjs';
-import { builtinsWithoutImport, common, inlineDescriptor, ZSTD_WASM } from './bundling.mjs';
+import { builtinsWithoutImport, common, inlineDescriptor, inlineUnit, ZSTD_WASM } from './bundling.mjs';
 import { licenceNotices } from './licences.mjs';
 
 /** The mark in Node's binary that postject switches on, to say that a program is inside. */
@@ -55,7 +55,7 @@ async function bundle(workDir) {
     banner: { js: OPENING },
     footer: { js: CLOSING },
     define: { 'import.meta.dirname': '__dirname', 'import.meta.url': '__filename' },
-    plugins: [inlineDescriptor, embeddedWasm, builtinsWithoutImport],
+    plugins: [inlineDescriptor, inlineUnit, embeddedWasm, builtinsWithoutImport],
   });
   for (const { path, contents } of outputFiles) writeFileSync(join(workDir, basename(path)), contents);
   return Object.keys(metafile?.inputs ?? {});

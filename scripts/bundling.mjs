@@ -1,5 +1,5 @@
 // The settings of esbuild that dist/ and the single executable share. Paths are relative to the checkout.
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { createRequire, isBuiltin } from 'node:module';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -24,6 +24,20 @@ export const inlineDescriptor = {
         rmSync(outfile, { force: true });
       }
     });
+  },
+};
+
+/**
+ * Bundles the text of the agent's unit in place of the module that reads it.
+ * @type {esbuild.Plugin}
+ */
+export const inlineUnit = {
+  name: 'inline-unit',
+  setup(build) {
+    build.onLoad({ filter: /install.unit-text\.ts$/ }, () => ({
+      contents: readFileSync('deploy/systemd/lifeboat-agent.service'),
+      loader: 'text',
+    }));
   },
 };
 
@@ -59,5 +73,5 @@ export const common = {
   sourcesContent: false,
   metafile: true,
   logLevel: 'warning',
-  plugins: [inlineDescriptor, builtinsWithoutImport],
+  plugins: [inlineDescriptor, inlineUnit, builtinsWithoutImport],
 };

@@ -74,7 +74,7 @@ try {
   }
   // These read the source itself.
   const needsBuild = name !== 'test:unit' && name !== 'docs:settings';
-  const sources = ['cdk', 'cli', 'functions', 'scripts', 'shared'].flatMap((dir) =>
+  const sources = ['cdk', 'cli', 'deploy/systemd', 'functions', 'scripts', 'shared'].flatMap((dir) =>
     readdirSync(dir, { recursive: true, encoding: 'utf8' }).map((file) => join(dir, file)),
   );
   if (

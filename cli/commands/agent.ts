@@ -1,12 +1,9 @@
 import { Settings } from '../../shared/config/settings.ts';
-import { namesOf } from '../../shared/config/table/all-rows.ts';
-import { AGENT, BACKUP, RETENTION } from '../../shared/config/table/job-rows.ts';
 import type { SettingValues } from '../../shared/config/variables.ts';
-import { usage } from '../../shared/core/errors.ts';
 import { runAgent } from '../../shared/jobs/agent/agent.ts';
 import { agentOptions } from '../../shared/jobs/agent/agent-options.ts';
 import { define } from '../command.ts';
-import { addSettings, etcdOptions, identityOptions, recipientOptions, storeOptions } from '../flags/options.ts';
+import { AGENT_FLAGS, agentHasNoStack } from '../flags/agent-flags.ts';
 
 interface Flags extends SettingValues {
   /** Not a flag: etcd's address comes from --kubeadm or --etcd-config. */
@@ -21,20 +18,11 @@ export default define<Flags>({
     'agent --kubeadm --bucket my-backups --journal --listen :9779',
     'agent --config /etc/lifeboat/agent.json',
   ],
-  setup(command) {
-    addSettings(command, [...namesOf(AGENT), 'journal', 'journalInterval', 'maxBacklog']);
-    addSettings(command, namesOf({ ...BACKUP, ...RETENTION }));
-  },
-  shared: [storeOptions, recipientOptions, identityOptions, etcdOptions],
+  shared: AGENT_FLAGS,
   async run({ context, way }, { findsOthers, ...values }) {
     // Only this host's member is kept, since the others may be replaced while the agent runs.
     if (findsOthers) values.endpoints = String(values.endpoints).split(',')[0];
-    if (way === 'stack') {
-      throw usage(
-        "The agent takes the place of a stack's functions, and must start even while AWS is out of reach.",
-        'Give --folder or --bucket, and no --stack (LIFEBOAT_STACK).',
-      );
-    }
+    if (way === 'stack') throw agentHasNoStack();
     const options = await agentOptions(context, new Settings(values));
     await runAgent(context, { ...options, findsOthers });
     context.report.info('Stopped.');

@@ -1,15 +1,13 @@
 // --config: lets the agent's file stand in for the flags that were not typed.
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
-import { readAgentFile } from '../../shared/config/agent-file.ts';
+import { AGENT_FILE, readAgentFile } from '../../shared/config/agent-file.ts';
 import { fromVariable, leftOfFile, namesOtherBackups, resolveSetting } from '../../shared/config/precedence.ts';
 import { rowOf, type SettingName } from '../../shared/config/table/all-rows.ts';
 import { ETCD_LOCATORS, flagOf, type SettingValues, STORE_LOCATORS } from '../../shared/config/variables.ts';
 import { LifeboatError, usage } from '../../shared/core/errors.ts';
 import type { Reporter } from '../../shared/core/reporter.ts';
 import { hasFlag, usesHost } from './options.ts';
-
-const AGENT_FILE = '/etc/lifeboat/agent.json';
 
 export interface ConfigFile {
   path: string;

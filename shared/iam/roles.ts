@@ -36,7 +36,7 @@ function grantStore(grants: Grants, role: Role, { tableArn }: GrantedStore, extr
   if (role === 'operator') grants.removeDoctorsObjects().listDeleted();
   if (role === 'agent' || extras.prune) grants.delete();
   if (extras.selfHealing) grants.agreeOnRecovery();
-  if (extras.kitPut) grants.putKits();
+  if (role === 'agent' || extras.kitPut) grants.putKits();
   if (extras.all) grants.surveyClusters();
 }
 

@@ -71,7 +71,7 @@ describe.each([
       ['snapshots/x.json', WRITERS],
       ['journal/x.seg.zst', WRITERS],
       ['marks/recovery/0000000001.json', [...WRITERS, 'member']],
-      [`kits/${newId()}.json`, ['member']],
+      [`kits/${newId()}.json`, ['agent', 'member']],
       ['state/locks/backup.9999999999.json', hasTable ? [] : WRITERS],
     ]) {
       expect(await object('PutObject', `${root}/${path}`, CREATING), path).toEqual(writers);

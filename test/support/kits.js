@@ -24,6 +24,30 @@ export function readTree(root) {
   return Object.fromEntries(readdirSync(root, { recursive: true }).map(entryOf));
 }
 
+/** The least of /etc/kubernetes that describes a member of a plain-text etcd, and makes a kit. Returns that folder. */
+export function kubeadmDirFor({ name, url, peerUrl }, ca, { initialCluster = `${name}=${peerUrl}` } = {}) {
+  const dir = tempDir('kubernetes');
+  const pod = (program, ...flags) => {
+    const container = { name: program, command: [program, ...flags], volumeMounts: [{ name: 'k', mountPath: dir }] };
+    return JSON.stringify({ spec: { containers: [container], volumes: [{ name: 'k', hostPath: { path: dir } }] } });
+  };
+  const urls = [`--advertise-client-urls=${url}`, `--initial-advertise-peer-urls=${peerUrl}`];
+  const files = {
+    'manifests/etcd.yaml': pod('etcd', `--name=${name}`, ...urls, `--initial-cluster=${initialCluster}`),
+    'manifests/kube-apiserver.yaml': pod(
+      'kube-apiserver',
+      `--client-ca-file=${dir}/pki/ca.crt`,
+      `--encryption-provider-config=${dir}/encryption.yaml`,
+    ),
+    'manifests/kube-scheduler.yaml': pod('kube-scheduler', `--kubeconfig=${dir}/scheduler.conf`),
+    'pki/ca.crt': readFileSync(ca.cert, 'utf8'),
+    'pki/ca.key': readFileSync(ca.key, 'utf8'),
+    'encryption.yaml': encryptionConfig('c2VjcmV0', 'key1'),
+    'scheduler.conf': 'kind: Config',
+  };
+  return writeTree(files, dir);
+}
+
 export function encryptionConfig(secret, ...names) {
   const providers = [{ aescbc: { keys: names.map((name) => ({ name, secret })) } }, { identity: {} }];
   const resources = [{ resources: ['secrets'], providers }];

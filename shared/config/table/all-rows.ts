@@ -1,7 +1,7 @@
 // Every setting, once. The flags, the variables, both JSON files and docs/reference/settings.md come from here.
 import { DEPLOYMENT } from './deployment-rows.ts';
 import { CONNECTION, CREDENTIALS, HOST, MEMBERS } from './etcd-rows.ts';
-import { AGENT, BACKUP, JOURNAL, RETENTION } from './job-rows.ts';
+import { AGENT, BACKUP, JOURNAL, KIT, RETENTION } from './job-rows.ts';
 import type { Row } from './row.ts';
 import { CACHE, ENCRYPTION, STORE } from './store-rows.ts';
 
@@ -14,6 +14,7 @@ export const GROUPS = {
   Agent: AGENT,
   Backup: BACKUP,
   Journal: JOURNAL,
+  'Recovery kit': KIT,
   Retention: RETENTION,
   Cache: CACHE,
 };
@@ -26,6 +27,7 @@ export const SETTINGS = {
   ...AGENT,
   ...BACKUP,
   ...JOURNAL,
+  ...KIT,
   ...RETENTION,
   ...CACHE,
 };

@@ -72,6 +72,22 @@ export const BACKUP = {
   },
 } as const satisfies Rows;
 
+export const KIT = {
+  kitPaths: {
+    variable: 'LIFEBOAT_KIT_PATHS',
+    type: 'paths',
+    placeholder: 'path,…',
+    file: 'agent',
+    help: "files and directories that the agent keeps in this host's recovery kit, besides the distribution's",
+  },
+  keysElsewhere: {
+    variable: 'LIFEBOAT_KEYS_ELSEWHERE',
+    type: 'switch',
+    file: 'agent',
+    help: "Kubernetes' CAs and keys are kept in another way, so no recovery kit is made or missed",
+  },
+} as const satisfies Rows;
+
 export const JOURNAL = {
   journal: {
     variable: 'LIFEBOAT_JOURNAL',

@@ -6,7 +6,7 @@ import { SECOND } from '../../core/units.ts';
 import type { AgentOptions } from './agent-options.ts';
 import { STORE_GAUGES, type StoreReading } from './store-reading.ts';
 
-const TASKS = ['backup', 'journal', 'drill', 'prune', 'rollup', 'report'] as const;
+const TASKS = ['backup', 'journal', 'drill', 'prune', 'rollup', 'kit', 'report'] as const;
 export type TaskName = (typeof TASKS)[number];
 
 /** An older reading is withdrawn, even if the next one hangs and so never fails. */

@@ -39,8 +39,6 @@ function checkEtcdCredentials({ report }: Context, settings: Settings): void {
 
 async function checkIdentityFiles({ signal }: Context, settings: Settings): Promise<void> {
   const paths = settings.text('identity')?.split(',');
-  if (paths?.includes('-'))
-    throw usage('The agent reads its identity for every drill, so it cannot come from a pipe.', 'Name a file.');
   // A secret may be out of reach just now, which is no reason to refuse to start.
   if (!paths || settings.text('identitySecret')) return;
 

@@ -7,13 +7,17 @@ import { hasCode, LifeboatError } from '../../core/errors.ts';
 import { retryPause } from '../../core/retry-pause.ts';
 import { formatDuration, isoTime, MINUTE, SECOND } from '../../core/units.ts';
 import { Store } from '../../store/store.ts';
+import { hostKit } from '../kit/put-kit.ts';
 import { AgentMetrics, type TaskName } from './agent-metrics.ts';
 import type { AgentOptions } from './agent-options.ts';
+import { answerFirstWork, type FirstWork } from './first-work.ts';
+import { KitKeeper } from './kit-keeper.ts';
 import { serveMetrics } from './metrics-server.ts';
 import { notOwnBackups, OwnCluster } from './own-cluster.ts';
+import { stateDirectory } from './store-memory.ts';
 import { readStore } from './store-reading.ts';
 import { TaskRunner } from './task-runner.ts';
-import { backupTask, drillTask, journalTask, pruneTask, rollUpTask } from './tasks.ts';
+import { backUpNow, backupTask, drillTask, journalTask, pruneTask, rollUpTask } from './tasks.ts';
 import type { Outcome, ScheduledTask } from './turns.ts';
 
 /** How often an agent looks whether the one that is at work has finished, failed or died. */
@@ -31,6 +35,7 @@ class Agent {
   readonly #options: AgentOptions;
   readonly #failures = new Map<TaskName, number>();
   readonly #cluster: OwnCluster;
+  readonly #kit?: KitKeeper;
   /** The last scheduled time for which this agent has stored a backup of an etcd that had changed. */
   #replacedAt?: number;
   /** Whether a task has ended since the store was last read. */
@@ -39,9 +44,36 @@ class Agent {
   constructor(context: Context, options: AgentOptions) {
     this.#context = context;
     this.#options = options;
-    this.metrics = new AgentMetrics(Store.open(context, options.settings).root, options);
+    const { root, archive } = Store.open(context, options.settings);
+    const kit = hostKit(options.settings);
+    this.#kit = kit && archive.codec.encrypts ? new KitKeeper(kit) : undefined;
+    this.metrics = new AgentMetrics(root, options);
     this.#cluster = new OwnCluster(() => options.settings.etcd());
     this.runner = new TaskRunner(context, options.settings, this.metrics);
+  }
+
+  async doFirstWork(): Promise<FirstWork> {
+    const work: FirstWork = {};
+    let result = await this.runner.run('backup', async (store) => {
+      await this.#cluster.difference(store);
+      work.snapshotId = await backUpNow(store, this.#options);
+      return 'succeeded';
+    });
+    const kit = this.#kit;
+    if (kit && work.snapshotId) result = await this.runner.run('kit', (store) => kit.keep(store));
+    this.#context.signal.throwIfAborted();
+    return { ...work, kitId: kit?.id, problem: result instanceof LifeboatError ? result.problem : undefined };
+  }
+
+  async keepKit(): Promise<void> {
+    const kit = this.#kit;
+    // A backup must not be far ahead of the kit, if an encryption key has just been added.
+    const pause = Math.min(LOOK_AGAIN, this.#options.schedules.backup.longestPause);
+    while (kit) {
+      const result = await this.runner.run('kit', (store) => kit.keep(store));
+      if (result === 'succeeded') this.#hasNews = true;
+      await this.#wait(this.#pauseAfter('kit', result, pause));
+    }
   }
 
   async keepSchedule(task: ScheduledTask): Promise<never> {
@@ -144,6 +176,11 @@ function announce(context: Context, { settings, schedules, journal }: AgentOptio
   context.report.info(`Backing up ${root} to ${archive.location.name}, ${journal ? 'with' : 'without'} a journal.`);
   const { recipients } = archive.codec;
   context.report.info(recipients.length ? `Encrypting to ${recipients.join(' and ')}.` : 'Not encrypting.');
+  if (hostKit(settings) && !recipients.length) {
+    context.report.warn(
+      'No recovery kit is kept, since a kit is always encrypted. Give --recipient, or --keys-elsewhere if you keep the keys in another way.',
+    );
+  }
   context.report.info(`Anything overdue runs now. Next: ${nextOf('backup')}, ${nextOf('drill')}, ${nextOf('prune')}.`);
 }
 
@@ -158,14 +195,19 @@ export async function runAgent(outer: Context, options: AgentOptions): Promise<v
   announce(outer, options);
   if (server) outer.report.info(`Serving ${server.url}/metrics and /healthz.`);
 
-  const loops = [
-    agent.keepSchedule('backup'),
-    agent.keepSchedule('drill'),
-    agent.keepSchedule('prune'),
-    agent.keepGauges(),
-    ...(options.journal ? [agent.keepJournal(), agent.keepRolledUp()] : []),
-  ];
-  await Promise.all(loops.map((loop) => loop.catch((error) => failing.abort(error))));
+  const stop = (error: unknown) => failing.abort(error);
+  await answerFirstWork(stateDirectory(), () => agent.doFirstWork()).catch(stop);
+  if (!signal.aborted) {
+    const loops = [
+      agent.keepSchedule('backup'),
+      agent.keepSchedule('drill'),
+      agent.keepSchedule('prune'),
+      agent.keepKit(),
+      agent.keepGauges(),
+      ...(options.journal ? [agent.keepJournal(), agent.keepRolledUp()] : []),
+    ];
+    await Promise.all(loops.map((loop) => loop.catch(stop)));
+  }
   server?.close();
   if (!outer.signal.aborted) throw failing.signal.reason;
 }

@@ -10,7 +10,7 @@ import { ID_PATTERN } from '../../model/ids.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
 
-function stateDirectory(): string {
+export function stateDirectory(): string {
   // systemd sets the first, and lets the unit write nowhere else.
   const { STATE_DIRECTORY = '', XDG_STATE_HOME = '' } = process.env;
   const [ofUnit] = STATE_DIRECTORY.split(':');
@@ -34,19 +34,24 @@ export class StoreMemory {
   #seenId?: string;
   #hasWarned = false;
 
-  constructor({ folder, root }: Store) {
-    if (folder) this.#file = join(stateDirectory(), `agent-${sha256(join(folder, root)).slice(0, 16)}.seen`);
+  constructor({ folder, root }: Store, directory = stateDirectory()) {
+    if (folder) this.#file = join(directory, `agent-${sha256(join(folder, root)).slice(0, 16)}.seen`);
   }
 
   async seenId(): Promise<string | undefined> {
     return this.#seenId ?? (await this.#read());
   }
 
-  /** Fails if the snapshot that was seen is gone without a trace, with all before it. Otherwise it notes the newest. */
-  async requireSameStore(store: Store): Promise<void> {
+  /** Fails if the snapshot that was seen is gone without a trace, with all before it. */
+  async refuseEmptied(store: Store, { isMissing = false } = {}): Promise<void> {
     this.#seenId = await this.seenId();
+    if (this.#seenId && (isMissing || !(await holds(store, this.#seenId)))) throw this.#emptied();
+  }
+
+  /** The same, and otherwise it notes the newest. */
+  async requireSameStore(store: Store): Promise<void> {
     try {
-      if (this.#seenId && !(await holds(store, this.#seenId))) throw this.#emptied();
+      await this.refuseEmptied(store);
       this.#seenId = (await lastOwnBackup(store))?.id ?? this.#seenId;
     } finally {
       // After a failure too: the file may have been on the disk that is gone.

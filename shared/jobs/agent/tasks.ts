@@ -68,6 +68,13 @@ export async function backupTask(
   return backUpChanges(store, scheduledAt, () => currentBackupOptions(store, agent));
 }
 
+/** Takes a backup, whether or not one is due. */
+export async function backUpNow(store: Store, agent: AgentOptions): Promise<string> {
+  const { id } = await backup(store, { ...(await currentBackupOptions(store, agent)), salvage: false, lockWait });
+  store.report.info(`Stored ${id}, as \`lifeboat install\` asked.`);
+  return id;
+}
+
 export function drillTask(store: Store, _: AgentOptions, time: number): Promise<Outcome> {
   const scheduledAt = isoTime(time);
   return takeTurn(store, {

@@ -1,8 +1,10 @@
 // `lifeboat kit put`: stores this host's kit, unless the store has it already.
 
+import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { encryptBytes } from '../../age/age.ts';
 import { KitFolder } from '../../archive/kit-folder.ts';
+import type { Settings } from '../../config/settings.ts';
 import { sha256 } from '../../core/bytes.ts';
 import { hasCode, usage } from '../../core/errors.ts';
 import { holdsAgeKey } from '../../core/redact.ts';
@@ -25,7 +27,15 @@ export interface PutOptions {
   paths: string[];
 }
 
-async function readFiles({ distribution, paths }: PutOptions, report: Reporter): Promise<Gathered[]> {
+/** The kit that an agent with these settings keeps, if any. */
+export function hostKit(settings: Settings): PutOptions | undefined {
+  const distribution = settings.isOn('kubeadm') ? 'kubeadm' : undefined;
+  const paths = settings.text('kitPaths')?.split(',').filter(Boolean) ?? [];
+  if (settings.isOn('keysElsewhere') || !(distribution || paths.length)) return undefined;
+  return { host: hostname(), distribution, paths };
+}
+
+export async function readKitFiles({ distribution, paths }: PutOptions, report: Reporter): Promise<Gathered[]> {
   const found = distribution && DISTRIBUTIONS[distribution]();
   const named = paths.map((path) => ({ path }));
   if (found?.unplacedEncryption && !textsOf(await gather(named, report)).some(encryptionKeysIn)) {
@@ -66,7 +76,7 @@ export async function putKit(store: Store, options: PutOptions) {
       'Give --recipient, or --stack for a stack that has recipients. `lifeboat keygen` makes one.',
     );
   }
-  const entries = await readFiles(options, report);
+  const entries = await readKitFiles(options, report);
   if (textsOf(entries).some(holdsAgeKey))
     report.warn('The kit holds an age identity. If that is the one that opens it, keep another copy elsewhere.');
   const asked = [options.distribution ?? [], options.paths.map((path) => resolve(path))].flat();

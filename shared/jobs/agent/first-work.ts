@@ -1,0 +1,39 @@
+// How `install` has a starting agent prove itself. Otherwise it might find nothing due, or another host's agent might
+// store the backup. The request and the answer are files in the agent's state directory.
+import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import * as z from 'zod';
+import { publishFile, statIfExists } from '../../core/files.ts';
+import { parseDocument } from '../../model/document.ts';
+import { problemSchema } from '../../model/manifest.ts';
+
+const REQUEST = 'first-work.request';
+const ANSWER = 'first-work.json';
+
+const firstWorkSchema = z.object({
+  snapshotId: z.string().optional(),
+  kitId: z.string().optional(),
+  problem: problemSchema.optional(),
+});
+
+export type FirstWork = z.infer<typeof firstWorkSchema>;
+
+export async function requestFirstWork(directory: string): Promise<void> {
+  await mkdir(directory, { recursive: true, mode: 0o700 });
+  await rm(join(directory, ANSWER), { force: true });
+  await writeFile(join(directory, REQUEST), '');
+}
+
+/** Does nothing unless it was asked to. */
+export async function answerFirstWork(directory: string, work: () => Promise<FirstWork>): Promise<void> {
+  // An agent that was not installed may have no right to look.
+  if (!(await statIfExists(join(directory, REQUEST)).catch(() => undefined))) return;
+  const answer = JSON.stringify(await work());
+  await rm(join(directory, REQUEST), { force: true });
+  await publishFile(join(directory, ANSWER), true, (draft) => writeFile(draft, answer));
+}
+
+export async function readFirstWork(directory: string): Promise<FirstWork | undefined> {
+  const path = join(directory, ANSWER);
+  return (await statIfExists(path)) && parseDocument(firstWorkSchema, await readFile(path), path);
+}

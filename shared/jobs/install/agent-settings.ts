@@ -1,0 +1,96 @@
+// /etc/lifeboat/agent.json: what is typed, then what the file has already, then this shell's variables.
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { readAgentFile } from '../../config/agent-file.ts';
+import { namesInFile } from '../../config/file-schema.ts';
+import { fromVariable, over } from '../../config/precedence.ts';
+import { namesOf, rowOf } from '../../config/table/all-rows.ts';
+import { HOST } from '../../config/table/etcd-rows.ts';
+import { isSwitch } from '../../config/table/row.ts';
+import { ETCD_LOCATORS, flagOf, type SettingName, type SettingValues } from '../../config/variables.ts';
+import { redact } from '../../core/redact.ts';
+import { splitList } from '../../core/text.ts';
+import { type FileChange, planText } from './file-changes.ts';
+import { places } from './places.ts';
+import { refuseTemporary } from './unit-files.ts';
+
+const PRIVATE = 0o600;
+const NAMES = namesInFile('agent') as SettingName[];
+const SECRET: string[] = ['password', 'authJwtToken', 'user'];
+/** An identity is exported for a recovery, and must then leave the host. */
+const NOT_FROM_VARIABLES: SettingName[] = ['identity', 'identitySecret', 'encryptionConfig'];
+
+const savedSettings = () => (existsSync(places().settings) ? readAgentFile(places().settings) : undefined);
+
+const holdsPaths = (name: SettingName) => ['path', 'paths'].includes(rowOf(name).type);
+const pathsIn = (name: SettingName, text: string) => (rowOf(name).type === 'paths' ? text.split(',') : [text]);
+
+/** The agent starts in `/`. What is no path stays as it is, for its reader to refuse. */
+function absolute(name: SettingName, text: string): string {
+  const isNoPath = (path: string) => /^~|^-$|:\/\//.test(path) || redact(path) !== path;
+  return pathsIn(name, text)
+    .map((path) => (isNoPath(path) ? path : resolve(path.trim())))
+    .join();
+}
+
+function valuesOf(names: SettingName[], read: (name: SettingName) => SettingValues[SettingName]): SettingValues {
+  const given = names.flatMap((name) => {
+    const value = read(name);
+    if (value === undefined || value === '') return [];
+    return [[name, typeof value === 'string' && holdsPaths(name) ? absolute(name, value) : value]];
+  });
+  return Object.fromEntries(given);
+}
+
+/** The settings that the agent is to have. `typed.config` is a file that counts as typed. */
+export function settingsToInstall(typed: SettingValues): SettingValues {
+  const saved = savedSettings();
+  const named = typed.config || fromVariable('config');
+  const flags = valuesOf(NAMES, (name) => typed[name]);
+  const chosen = over(over(flags, named ? readAgentFile(String(named)) : {}), saved ?? {});
+  if (flags.folder) delete chosen.table;
+
+  // The host's files beat a variable that says where etcd is, as they do for every command.
+  const readsHost = namesOf(HOST).some((name) => chosen[name]);
+  const passedOver: SettingName[] = [...NOT_FROM_VARIABLES, ...(readsHost ? ETCD_LOCATORS : [])];
+  if (chosen.folder) passedOver.push('table');
+  const variables = valuesOf(
+    NAMES.filter((name) => !passedOver.includes(name)),
+    fromVariable,
+  );
+  // Only for a new agent: a file that has no journal may have been written so on purpose.
+  return over(over(chosen, variables), saved ? {} : { journal: true });
+}
+
+function asWritten(name: SettingName, value: SettingValues[SettingName]): unknown {
+  if (name === 'recipients') return splitList(String(value));
+  // `--no-table` is a flag's way to say "none".
+  return value === false && !isSwitch(rowOf(name)) ? undefined : value;
+}
+
+function inFileForm(values: SettingValues): Record<string, unknown> {
+  const entries = NAMES.map((name) => [name, name in values ? asWritten(name, values[name]) : undefined]);
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+}
+
+function describe(name: string, now: unknown, before: unknown, isNew: boolean): string {
+  const show = (value: unknown) => (SECRET.includes(name) ? '[hidden]' : redact(JSON.stringify(value)));
+  if (now === undefined) return `${name}: removed (was ${show(before)})`;
+  if (isNew || JSON.stringify(now) === JSON.stringify(before)) return `${name}: ${show(now)}`;
+  return `${name}: ${show(now)} (${before === undefined ? 'new' : `was ${show(before)}`})`;
+}
+
+export function refuseTemporaryFiles(values: SettingValues): void {
+  for (const name of NAMES.filter((each) => each !== 'folder' && holdsPaths(each) && values[each]))
+    for (const path of pathsIn(name, String(values[name]))) refuseTemporary(`The file of ${flagOf(name)}`, path);
+}
+
+export async function planSettings(values: SettingValues): Promise<FileChange> {
+  const saved = savedSettings();
+  const now = inFileForm(values);
+  const before = inFileForm(saved ?? {});
+  const details = Object.keys({ ...now, ...before }).map((name) => describe(name, now[name], before[name], !saved));
+  const planned = await planText(places().settings, `${JSON.stringify(now, null, 2)}\n`, PRIVATE, details);
+  // A file that means the same keeps its own form.
+  return saved && JSON.stringify(now) === JSON.stringify(before) ? { ...planned, change: 'keep' } : planned;
+}
