@@ -1,13 +1,14 @@
 // A host for `lifeboat install`: a root folder of its own, with stand-ins for systemd's tools.
 import { existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { onTestFinished } from 'vitest';
 import { output } from '../../local/processes.ts';
 import { CLI } from '../../local/stack.ts';
 import { writeTree } from './kits.js';
 import { commandLine } from './world.js';
 
-const STAND_IN = join(import.meta.dirname, 'systemctl.js');
+const STAND_IN = fileURLToPath(new URL('./systemctl.js', import.meta.url));
 const tool = (name) => [`#!/bin/sh\nexec '${process.execPath}' '${STAND_IN}' ${name} "$@"\n`, 0o755];
 
 /** `unitEnv` is what systemd itself would give the unit. With `linked`, the CLI is there as after `npm install -g`. */

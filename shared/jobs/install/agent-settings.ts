@@ -3,11 +3,10 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { readAgentFile } from '../../config/agent-file.ts';
 import { namesInFile } from '../../config/file-schema.ts';
-import { fromVariable, over } from '../../config/precedence.ts';
-import { namesOf, rowOf } from '../../config/table/all-rows.ts';
-import { HOST } from '../../config/table/etcd-rows.ts';
+import { fromVariable, leftOfFile, over } from '../../config/precedence.ts';
+import { rowOf } from '../../config/table/all-rows.ts';
 import { isSwitch } from '../../config/table/row.ts';
-import { ETCD_LOCATORS, flagOf, type SettingName, type SettingValues } from '../../config/variables.ts';
+import { flagOf, type SettingName, type SettingValues } from '../../config/variables.ts';
 import { redact } from '../../core/redact.ts';
 import { splitList } from '../../core/text.ts';
 import { type FileChange, planText } from './file-changes.ts';
@@ -46,16 +45,15 @@ function valuesOf(names: SettingName[], read: (name: SettingName) => SettingValu
 export function settingsToInstall(typed: SettingValues): SettingValues {
   const saved = savedSettings();
   const named = typed.config || fromVariable('config');
-  const flags = valuesOf(NAMES, (name) => typed[name]);
-  const chosen = over(over(flags, named ? readAgentFile(String(named)) : {}), saved ?? {});
-  if (flags.folder) delete chosen.table;
-
-  // The host's files beat a variable that says where etcd is, as they do for every command.
-  const readsHost = namesOf(HOST).some((name) => chosen[name]);
-  const passedOver: SettingName[] = [...NOT_FROM_VARIABLES, ...(readsHost ? ETCD_LOCATORS : [])];
-  if (chosen.folder) passedOver.push('table');
+  const asked = over(
+    valuesOf(NAMES, (name) => typed[name]),
+    named ? readAgentFile(String(named)) : {},
+  );
+  // What is only repeated must not set aside what the file has beside it.
+  const changes = valuesOf(NAMES, (name) => (asked[name] === saved?.[name] ? undefined : asked[name]));
+  const chosen = { ...leftOfFile(saved ?? {}, changes, { isAskedFor: true }), ...asked };
   const variables = valuesOf(
-    NAMES.filter((name) => !passedOver.includes(name)),
+    NAMES.filter((name) => !NOT_FROM_VARIABLES.includes(name)),
     fromVariable,
   );
   // Only for a new agent: a file that has no journal may have been written so on purpose.
