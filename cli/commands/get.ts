@@ -4,11 +4,10 @@ import { liveKeys } from '../../shared/jobs/inspect/keys.ts';
 import { Shortfalls, shortfallOf } from '../../shared/jobs/inspect/object-reading.ts';
 import type { Decoded, Decoder } from '../../shared/kubernetes/object.ts';
 import { parseObjectKey } from '../../shared/kubernetes/object-keys.ts';
-import { prefixesOf } from '../../shared/kubernetes/prefix.ts';
+import { PrefixSearch } from '../../shared/kubernetes/prefix.ts';
 import { describeValue } from '../../shared/kubernetes/values.ts';
 import type { KeyValue } from '../../shared/model/changes.ts';
-import { stateOfView } from '../../shared/points/state.ts';
-import { type View, withView } from '../../shared/points/view.ts';
+import { stateOfView, type View, withView } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
 import { type KeyFlags, keyArguments, viewerOf, viewOptions } from '../flags/key-options.ts';
@@ -33,7 +32,7 @@ async function* asJson(view: View, values: Values, flags: Flags) {
   async function mayBeObject({ key, value }: KeyValue): Promise<boolean> {
     const { kind, encryptedWith } = describeValue(value);
     if (kind ?? encryptedWith) return true;
-    prefixes ??= await prefixesOf(stateOfView(view));
+    prefixes ??= (await PrefixSearch.in([stateOfView(view)])).found;
     return prefixes.some((prefix) => parseObjectKey(prefix, key));
   }
 

@@ -11,8 +11,7 @@ import {
   type Selector,
   selectObjects,
 } from '../../shared/kubernetes/selector.ts';
-import { stateOfView } from '../../shared/points/state.ts';
-import { type ViewRequest, withView } from '../../shared/points/view.ts';
+import { stateOfView, type ViewRequest, withView } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
 import { cacheOptions, fileOption, viewerOf } from '../flags/key-options.ts';

@@ -1,7 +1,7 @@
 // Differences between keys and between objects, for people and for programs.
+
 import { structuredPatch } from 'diff';
 import { printable } from '../../shared/core/text.ts';
-import type { Difference } from '../../shared/jobs/inspect/keys.ts';
 import type { ObjectDifference } from '../../shared/jobs/inspect/object-diff.ts';
 import { placeText } from '../../shared/jobs/inspect/object-reading.ts';
 import { withoutBookkeeping } from '../../shared/kubernetes/field-changes.ts';
@@ -9,6 +9,7 @@ import type { Decoded, KubeObject } from '../../shared/kubernetes/object.ts';
 import { objectName } from '../../shared/kubernetes/object-keys.ts';
 import { redactSecrets } from '../../shared/kubernetes/secrets.ts';
 import type { KeyValue } from '../../shared/model/changes.ts';
+import type { Pair } from '../../shared/model/key-range.ts';
 import { paint } from '../process/terminal.ts';
 import { fieldsText } from './history-views.ts';
 import { bytesJson, escaped, valueSummary, versionJson } from './key-views.ts';
@@ -20,26 +21,26 @@ export interface DiffStyle {
   showManagedFields?: boolean;
 }
 
-function changeOf({ before, after }: Difference): 'added' | 'changed' | 'removed' {
+function changeOf({ before, after }: Pair): 'added' | 'changed' | 'removed' {
   if (!before) return 'added';
   return after ? 'changed' : 'removed';
 }
 
 const COLOURS = { added: 'green', changed: 'yellow', removed: 'red' } as const;
 
-function changeWord(difference: Difference): string {
+function changeWord(difference: Pair): string {
   const change = changeOf(difference);
   return paint(COLOURS[change], change.padEnd('changed'.length));
 }
 
-export const keyDifferenceJson = (difference: Difference, { values = false }: DiffStyle) => ({
+export const keyDifferenceJson = (difference: Pair, { values = false }: DiffStyle) => ({
   change: changeOf(difference),
   ...bytesJson('key', difference.key),
   before: difference.before ? versionJson(difference.before, values) : null,
   after: difference.after ? versionJson(difference.after, values) : null,
 });
 
-export function keyDifferenceLines(difference: Difference, { values }: DiffStyle): string {
+export function keyDifferenceLines(difference: Pair, { values }: DiffStyle): string {
   const { key, before, after } = difference;
   const sides = [before, after].flatMap((kv) => (kv ? valueSummary(kv) : []));
   let lines = `${changeWord(difference)} ${escaped(key)}  (${sides.join(' -> ')})\n`;

@@ -7,6 +7,8 @@ export interface ByteSource {
   read(offset: number, length: number): Promise<Buffer>;
 }
 
+export const startsWith = (bytes: Buffer, prefix: Buffer) => bytes.subarray(0, prefix.length).equals(prefix);
+
 export const sha256 = (data: Uint8Array | string) => createHash('sha256').update(data).digest('hex');
 
 export async function sha256OfStream(source: AsyncIterable<Uint8Array>): Promise<string> {

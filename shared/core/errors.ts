@@ -155,6 +155,23 @@ export const corrupt = (message: string, cause?: unknown) =>
 export const hasCode = (error: unknown, ...codes: Code[]): error is LifeboatError =>
   error instanceof LifeboatError && codes.includes(error.code);
 
+/** Whether a stored object is spoiled or gone. That concerns this one object, and says nothing about the others. */
+export const isDamage = (error: unknown) => hasCode(error, 'corrupt', 'object-missing');
+
+/** Gives undefined for an object that is spoiled or gone, after telling `onDamage`. */
+export async function unlessDamaged<T>(
+  reading: Promise<T>,
+  onDamage?: (error: LifeboatError) => unknown,
+): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (!isDamage(error)) throw error;
+    onDamage?.(error);
+    return undefined;
+  }
+}
+
 export const errno = (error: unknown) => (error as NodeJS.ErrnoException | undefined)?.code;
 
 export function messageOf(error: unknown): string {

@@ -21,12 +21,14 @@ export function countWhile<T>(sorted: readonly T[], passes: (item: T) => boolean
 }
 
 /** Groups keep the order of their first items. Node 20 has no `Map.groupBy`. */
-export function groupBy<T>(items: Iterable<T>, nameOf: (item: T) => string): T[][] {
-  const groups = new Map<string, T[]>();
+export function indexBy<T, Name>(items: Iterable<T>, nameOf: (item: T) => Name): Map<Name, T[]> {
+  const groups = new Map<Name, T[]>();
   for (const item of items) {
     const group = groups.get(nameOf(item)) ?? [];
     group.push(item);
     groups.set(nameOf(item), group);
   }
-  return [...groups.values()];
+  return groups;
 }
+
+export const groupBy = <T>(items: Iterable<T>, nameOf: (item: T) => string) => [...indexBy(items, nameOf).values()];

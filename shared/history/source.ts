@@ -1,6 +1,7 @@
 import type { Codec } from '../archive/codec/codec.ts';
 import type { RemoteObject } from '../archive/remote-object.ts';
 import type { Context } from '../core/context.ts';
+import { LifeboatError } from '../core/errors.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
 import type { Kit } from '../model/kit-document.ts';
 import type { Listed, Manifest } from '../model/manifest.ts';
@@ -65,4 +66,9 @@ export async function choose(source: Source, id = 'latest'): Promise<Listed> {
   if (manifest.grade === 'salvage') warn(`${manifest.id} was salvaged without quorum, and may lack the last writes.`);
   if (manifest.flags?.includes('corrupt')) warn(`${manifest.id} is marked corrupt.`);
   return manifest;
+}
+
+export function noGoodBackup({ name }: Source, timeline?: string): LifeboatError {
+  const message = `There is no good backup of ${name}${timeline ? ` on timeline ${timeline}` : ''}.`;
+  return new LifeboatError('no-backup', message, '`lifeboat list` shows the snapshots and their timelines.');
 }

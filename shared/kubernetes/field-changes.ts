@@ -1,7 +1,7 @@
 // Which fields differ between two versions of an object, and who changed them.
 import { isDeepStrictEqual } from 'node:util';
 import { compare } from '../core/order.ts';
-import { fieldOf, type KubeObject } from './object.ts';
+import { fieldOf, isRecord, type KubeObject, listAt } from './object.ts';
 
 type Fields = Record<string, unknown>;
 
@@ -14,9 +14,6 @@ interface FieldChange {
   after: unknown;
 }
 
-const isFields = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 /** The fields that tell a list's items apart: `name` for containers and most others, `type` for conditions. */
 const ITEM_NAMES = ['name', 'type'];
 
@@ -27,7 +24,7 @@ function namesEachItem(list: unknown[], field: string): boolean {
 
 function changesInList(path: Step[], before: unknown[], after: unknown[]): FieldChange[] {
   const field = ITEM_NAMES.find((each) => namesEachItem(before, each) && namesEachItem(after, each));
-  const pairsByPosition = before.length === after.length && after.every(isFields);
+  const pairsByPosition = before.length === after.length && after.every(isRecord);
   if (!field && !pairsByPosition) return [{ path, before, after }];
 
   const byLabel = (list: unknown[]) =>
@@ -48,7 +45,7 @@ function changesIn(path: Step[], before: unknown, after: unknown): FieldChange[]
   const missing = typeof path.at(-1) === 'string' ? {} : undefined;
   const old = before ?? missing;
   const current = after ?? missing;
-  if (!isFields(old) || !isFields(current)) return [{ path, before, after }];
+  if (!isRecord(old) || !isRecord(current)) return [{ path, before, after }];
   const names = [...new Set([...Object.keys(old), ...Object.keys(current)])].sort();
   const changes = names.flatMap((name) => changesIn([...path, name], fieldOf(old, name), fieldOf(current, name)));
   return changes.length ? changes : [{ path, before, after }];
@@ -76,14 +73,12 @@ export const changedFields = (before: KubeObject, after: KubeObject) =>
 
 export const isStatusField = (path: string) => /^status($|[.[])/.test(path);
 
-function managedFieldsOf({ metadata }: KubeObject): Fields[] {
-  return Array.isArray(metadata.managedFields) ? metadata.managedFields.filter(isFields) : [];
-}
+const managedFieldsOf = ({ metadata }: KubeObject) => listAt(metadata, 'managedFields').filter(isRecord);
 
 /** Whether a tree of owned fields has a branch that an earlier tree lacked. */
 function hasGained(before: unknown, after: unknown): boolean {
-  if (!isFields(after)) return false;
-  if (!isFields(before)) return true;
+  if (!isRecord(after)) return false;
+  if (!isRecord(before)) return true;
   return Object.entries(after).some(([name, branch]) => hasGained(fieldOf(before, name), branch));
 }
 
@@ -105,7 +100,7 @@ function namesItem(branchName: string, item: unknown): boolean {
 }
 
 function owns(tree: unknown, [step, ...rest]: Step[]): boolean {
-  if (!isFields(tree)) return false;
+  if (!isRecord(tree)) return false;
   // A branch that ends here is owned as a whole.
   if (step === undefined || !Object.keys(tree).length) return true;
   if (typeof step === 'string') return owns(fieldOf(tree, `f:${step}`), rest);

@@ -17,6 +17,8 @@ const NOT_OBJECTS = ['masterleases', 'peerserverleases', 'ranges'];
 
 const BY_FOLDER = new Map(BUILT_IN.map((resource) => [resource.folder, resource]));
 
+export const builtInAt = ({ folder }: ObjectKey) => BY_FOLDER.get(folder);
+
 /** Undefined for a key that is no Kubernetes object. A kind that this release does not know still gets its place. */
 export function parseObjectKey(prefix: string, key: Buffer | string): ObjectKey | undefined {
   const text = key.toString();

@@ -49,21 +49,21 @@ export interface Opaque {
 
 export type Decoded = Understood | Opaque;
 
+export type Value = Pick<KeyValue, 'key' | 'value' | 'modRevision'>;
+
 export interface Decoder {
   /** Never throws for a bad value. `modRevision` becomes the object's `resourceVersion`. */
-  decode(stored: Pick<KeyValue, 'key' | 'value' | 'modRevision'>): Decoded;
+  decode(stored: Value): Decoded;
 }
 
 /** An object's fields exactly as they are stored, with those that this release does not know. */
 export type Draft = Record<string, unknown>;
 
-type Value = Pick<KeyValue, 'key' | 'value'>;
-
 /** What tells how the API server stores a kind now. */
 export interface StorageFacts {
   resource: { group: string; plural: string };
   /** The value of that kind that it wrote last, if the cluster has any. */
-  newest?: Value & Pick<KeyValue, 'modRevision'>;
+  newest?: Value;
 }
 
 export interface Editor extends Decoder {
@@ -72,8 +72,11 @@ export interface Editor extends Decoder {
   /** The value after a change to its draft, not encrypted. */
   edit(stored: Value, change: (draft: Draft) => void): Buffer;
   /** `edited`, or else the old value, as the API server can read it today. Text says why that cannot be done. */
-  seal(old: Value & Pick<KeyValue, 'modRevision'>, facts: StorageFacts, edited?: Buffer): Buffer | string;
+  seal(old: Value, facts: StorageFacts, edited?: Buffer): Buffer | string;
 }
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** A field of an object by its path, such as `spec`, `clusterIP`. Stored objects may have any shape. */
 export function fieldOf(value: unknown, ...path: string[]): unknown {

@@ -2,11 +2,10 @@
 import { posix } from 'node:path';
 import { LifeboatError, usage } from '../core/errors.ts';
 import { shellWord, someOf } from '../core/text.ts';
-import type { KeyRange, State } from '../model/key-range.ts';
+import { eachName, exactly, type KeyRange, type State } from '../model/key-range.ts';
 import type { Bolt } from '../snapshot/bolt.ts';
 import { eachRecord, keyBytes } from '../snapshot/keyspace.ts';
-import { BUILT_IN } from './built-in.ts';
-import { parseObjectKey } from './object-keys.ts';
+import { builtInAt, parseObjectKey } from './object-keys.ts';
 
 const DEFAULT_PREFIX = '/registry/';
 export const OPENSHIFT_PREFIX = '/kubernetes.io/';
@@ -16,8 +15,6 @@ const MAX_PREFIXES_SHOWN = 20;
 
 const LOOK_AT_KEYS =
   "Check that this is the right cluster. `lifeboat keys --summary` shows what a backup holds, and --etcd-prefix takes the API server's own setting.";
-
-const BUILT_IN_FOLDERS = new Set(BUILT_IN.map(({ folder }) => folder));
 
 export const keysUnder = (prefix: string): KeyRange => ({ key: Buffer.from(prefix), prefix: true });
 
@@ -42,6 +39,12 @@ export class PrefixSearch {
     this.#chosen = chosen ? posix.join('/', chosen, '/') : undefined;
   }
 
+  static async in(states: State[], chosen?: string): Promise<PrefixSearch> {
+    const search = new PrefixSearch(chosen);
+    for (const state of states) await search.look(state);
+    return search;
+  }
+
   /** `name` is a key as latin1 text. */
   note(name: string): void {
     if (isMarker(name)) this.#marked.add(`${keyBytes(name.slice(0, -MARKER.length))}/`);
@@ -49,29 +52,26 @@ export class PrefixSearch {
     const place = this.#defaultHasBuiltIn ? undefined : parseObjectKey(DEFAULT_PREFIX, name);
     if (!place) return;
     this.#defaultHasObject = true;
-    this.#defaultHasBuiltIn = BUILT_IN_FOLDERS.has(place.folder);
+    this.#defaultHasBuiltIn = builtInAt(place) !== undefined;
   }
 
   /** It reads no value, and does not list the keys under a usual prefix, which are nearly all that there are. */
   async look(state: State): Promise<void> {
-    const note = (name: string) => {
-      this.note(name);
-      return false;
-    };
+    const note = (name: string) => this.note(name);
     for (const prefix of this.#chosen ? [this.#chosen] : [DEFAULT_PREFIX, OPENSHIFT_PREFIX]) {
-      for await (const _ of state.read({ key: Buffer.from(prefix + MARKER.slice(1)), prefix: false }, note));
+      await eachName(state, exactly(prefix + MARKER.slice(1)), note);
       if (!this.#marked.has(prefix)) continue;
-      if (!this.#chosen) for await (const _ of state.read(ANY_PREFIX, note, keysUnder(prefix)));
+      if (!this.#chosen) await eachName(state, ANY_PREFIX, note, keysUnder(prefix));
       return;
     }
-    for await (const _ of state.read(ANY_PREFIX, note));
+    await eachName(state, ANY_PREFIX, note);
   }
 
   get hasAny(): boolean {
     return this.#defaultHasObject || this.#marked.size > 0;
   }
 
-  /** In order. */
+  /** In order, each with a slash at both ends. */
   get found(): string[] {
     const all = new Set(this.#marked);
     // A part of a cluster's data may lack kube-system.
@@ -114,20 +114,6 @@ export class PrefixSearch {
       LOOK_AT_KEYS,
     );
   }
-}
-
-/** The prefix of each Kubernetes cluster in a state, with a slash at both ends. */
-export async function prefixesOf(state: State): Promise<string[]> {
-  const search = new PrefixSearch();
-  await search.look(state);
-  return search.found;
-}
-
-/** The prefix that a command means, with a slash at both ends. `chosen` is --etcd-prefix. */
-export async function findPrefix(state: State, chosen?: string): Promise<string> {
-  const search = new PrefixSearch(chosen);
-  await search.look(state);
-  return search.choose();
 }
 
 export async function holdsKubernetes(bolt: Bolt): Promise<boolean> {

@@ -1,7 +1,9 @@
 // The kinds of object in a cluster, and the words that kubectl takes for them.
+
 import { usage } from '../core/errors.ts';
 import type { KeyValue } from '../model/changes.ts';
 import type { State } from '../model/key-range.ts';
+import { keyBytes } from '../snapshot/keyspace.ts';
 import { BUILT_IN, type Resource } from './built-in.ts';
 import { fieldOf } from './object.ts';
 import { type ObjectKey, parseObjectKey } from './object-keys.ts';
@@ -61,21 +63,38 @@ export function mergeResources(...lists: NamedResource[][]): NamedResource[] {
   return [...byFolder.values()];
 }
 
-/** The built-in resources, those that the state defines, and those that only its keys show. */
-export async function knownResources(prefix: string, state: State): Promise<NamedResource[]> {
-  const seen = new Map<string, NamedResource>();
+/** Learns a cluster's resources from its keys and definitions, oldest first. */
+export class SeenResources {
+  readonly #byFolder = new Map<string, NamedResource>();
+
+  note(place: ObjectKey): void {
+    if (!this.#byFolder.has(place.folder)) this.#byFolder.set(place.folder, resourceOfKey(place));
+  }
+
+  define(definition: KeyValue): void {
+    const defined = definedResource(definition);
+    if (defined) this.#byFolder.set(defined.folder, defined);
+  }
+
+  /** The built-in ones too. */
+  get all(): NamedResource[] {
+    return mergeResources(BUILT_IN, [...this.#byFolder.values()]);
+  }
+}
+
+/** The built-in resources, those that the states define, and those that only their keys show. */
+export async function knownResources(prefix: string, ...states: State[]): Promise<NamedResource[]> {
+  const seen = new SeenResources();
   // Every key's name passes by here, and only the definitions' values are read.
   const isDefinition = (name: string) => {
-    const place = parseObjectKey(prefix, Buffer.from(name, 'latin1'));
-    if (place && !seen.has(place.folder)) seen.set(place.folder, resourceOfKey(place));
+    const place = parseObjectKey(prefix, keyBytes(name));
+    if (place) seen.note(place);
     return place?.folder === DEFINITIONS;
   };
-  const defined: NamedResource[] = [];
-  for await (const stored of state.read(keysUnder(prefix), isDefinition)) {
-    const resource = definedResource(stored);
-    if (resource) defined.push(resource);
+  for (const state of states) {
+    for await (const stored of state.read(keysUnder(prefix), isDefinition)) seen.define(stored);
   }
-  return mergeResources(BUILT_IN, defined, [...seen.values()]);
+  return seen.all;
 }
 
 const namesOf = ({ kind, plural, singular, shortNames }: NamedResource) =>

@@ -1,13 +1,15 @@
 // Which objects a command means, said as to kubectl.
+
 import { LifeboatError, usage } from '../core/errors.ts';
 import { shellWord } from '../core/text.ts';
 import type { KeyValue } from '../model/changes.ts';
-import type { KeyRange, State } from '../model/key-range.ts';
+import { eachName, type KeyRange, type State } from '../model/key-range.ts';
+import { keyBytes } from '../snapshot/keyspace.ts';
 import { BUILT_IN, type Resource } from './built-in.ts';
 import { meetsRequirements, parseLabelSelector, type Requirement } from './labels.ts';
 import type { Decoded, Decoder, KubeObject } from './object.ts';
 import { folderPrefix, type ObjectKey, parseObjectKey } from './object-keys.ts';
-import { findPrefix, keysUnder } from './prefix.ts';
+import { keysUnder, PrefixSearch } from './prefix.ts';
 import { findResource, isResourceName, knownResources, type NamedResource, resourcesInCategory } from './resources.ts';
 
 /** What the words and flags say, before any key is seen. */
@@ -79,12 +81,12 @@ export function namesOnlyBuiltIns(words: string[]): boolean {
   return kinds.every((kind) => isResourceName(kind));
 }
 
-/** Like `parseSelector`, but it also finds the state's prefix, and knows its custom resources. */
-export async function resolveSelector(words: string[], flags: SelectorFlags, state: State): Promise<Selector> {
+/** Like `parseSelector`, but it also finds the prefix, and knows the custom resources of any of the states. */
+export async function resolveSelector(words: string[], flags: SelectorFlags, ...states: State[]): Promise<Selector> {
   // A mistake in the command shows before anything is read.
   const builtIn = namesOnlyBuiltIns(words) ? parseSelector(words, flags) : undefined;
-  const prefix = await findPrefix(state, flags.etcdPrefix);
-  return { ...(builtIn ?? parseSelector(words, flags, await knownResources(prefix, state))), prefix };
+  const prefix = (await PrefixSearch.in(states, flags.etcdPrefix)).choose();
+  return { ...(builtIn ?? parseSelector(words, flags, await knownResources(prefix, ...states))), prefix };
 }
 
 /** Everything but the labels, which only the value holds. */
@@ -114,7 +116,7 @@ export function keyFilter(selector: Selector): (name: string) => boolean {
   const storedWord = Buffer.from(word).toString('latin1');
   return (name) => {
     if (!name.includes(storedWord)) return false;
-    const place = parseObjectKey(selector.prefix, Buffer.from(name, 'latin1'));
+    const place = parseObjectKey(selector.prefix, keyBytes(name));
     return place !== undefined && matchesKey(selector, place);
   };
 }
@@ -142,13 +144,11 @@ export async function* selectObjects(state: State, selector: Selector, decoder: 
 async function namespacesWith(state: State, selector: Selector): Promise<string[]> {
   const anywhere = { ...selector, namespace: undefined };
   const found = new Set<string>();
-  const note = (name: string) => {
-    const place = parseObjectKey(selector.prefix, Buffer.from(name, 'latin1'));
+  await eachName(state, rangeOf(anywhere), (name) => {
+    const place = parseObjectKey(selector.prefix, keyBytes(name));
     if (place?.namespace && place.namespace !== selector.namespace && matchesKey(anywhere, place))
       found.add(place.namespace);
-    return false;
-  };
-  for await (const _ of state.read(rangeOf(anywhere), note));
+  });
   return [...found].sort();
 }
 

@@ -1,9 +1,10 @@
 // What Kubernetes leaves in etcd.
 
+import { startsWith } from '../core/bytes.ts';
 import { maxOf } from '../core/order.ts';
 import type { Bolt } from '../snapshot/bolt.ts';
 import { eachRecord } from '../snapshot/keyspace.ts';
-import { decodeFields, isTombstone } from '../snapshot/records.ts';
+import { decodeFields } from '../snapshot/records.ts';
 
 /** A colon ends the key's name, unless it is part of a time of day: k3s names its keys after one. */
 const ENCRYPTION_PREFIX = /^k8s:enc:(\w+:v\d+:(?:[^:\p{Cc}\ufffd]|(?<=\d\d):(?=\d\d[:Z+-]))+):/u;
@@ -21,7 +22,8 @@ export interface ValueKind {
   encryptedWith?: string;
 }
 
-const PROTOBUF_MAGIC = 'k8s\0';
+export const PROTOBUF_MAGIC = Buffer.from('k8s\0');
+export const JSON_START = Buffer.from('{');
 
 /** After the magic comes an envelope. Its field 1 is a message with the API version (1) and the kind (2). */
 function describeProtobuf(value: Buffer): ValueKind {
@@ -41,10 +43,8 @@ export function describeValue(value: Buffer): ValueKind {
   const encryptedWith = encryptionOf(value);
   if (encryptedWith) return { encryptedWith };
   try {
-    const head = value.toString('latin1', 0, PROTOBUF_MAGIC.length);
-    if (head === PROTOBUF_MAGIC) return describeProtobuf(value);
-    if (head.startsWith('{')) return describeJson(value);
-    return {};
+    if (startsWith(value, PROTOBUF_MAGIC)) return describeProtobuf(value);
+    return startsWith(value, JSON_START) ? describeJson(value) : {};
   } catch {
     // Any program may store a value that only begins like one of Kubernetes'.
     return {};
@@ -57,14 +57,14 @@ export const CBOR_MAGIC = Buffer.from([0xd9, 0xd9, 0xf7]);
 /** Whether an API server wrote the value, even if we cannot read it. */
 export function isKubernetes(value: Buffer): boolean {
   const { kind, encryptedWith } = describeValue(value);
-  return Boolean(kind ?? encryptedWith) || value.subarray(0, CBOR_MAGIC.length).equals(CBOR_MAGIC);
+  return Boolean(kind ?? encryptedWith) || startsWith(value, CBOR_MAGIC);
 }
 
 /** The encryption keys that the live values need. */
 export async function encryptionKeys(bolt: Bolt): Promise<string[]> {
   const byKey = new Map<string, string>();
-  await eachRecord(bolt, (name, { value }, item) => {
-    const needed = !isTombstone(item.key) && encryptionOf(value);
+  await eachRecord(bolt, (name, { value, deleted }) => {
+    const needed = !deleted && encryptionOf(value);
     if (needed) byKey.set(name, needed);
     else byKey.delete(name);
   });

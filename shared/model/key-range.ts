@@ -29,3 +29,43 @@ export interface State {
    */
   read(range: KeyRange, wanted?: (name: string) => boolean, unwanted?: KeyRange): AsyncIterable<KeyValue>;
 }
+
+export const exactly = (key: Buffer | string): KeyRange => ({ key: Buffer.from(key), prefix: false });
+
+/** Shows `visit` each key of a range, as latin1 text, and reads no value. */
+export async function eachName(state: State, range: KeyRange, visit: (name: string) => unknown, unwanted?: KeyRange) {
+  const wanted = (name: string) => {
+    visit(name);
+    return false;
+  };
+  for await (const _ of state.read(range, wanted, unwanted));
+}
+
+export interface Pair {
+  key: Buffer;
+  before?: KeyValue;
+  after?: KeyValue;
+}
+
+/** Each key of a range that either state has, in order. */
+export async function* pairsIn(
+  range: KeyRange,
+  earlier: State,
+  later: State,
+  wanted?: (name: string) => boolean,
+): AsyncGenerator<Pair> {
+  const olds = earlier.read(range, wanted)[Symbol.asyncIterator]();
+  let next = await olds.next();
+  for await (const after of later.read(range, wanted)) {
+    for (; !next.done && next.value.key.compare(after.key) < 0; next = await olds.next())
+      yield { key: next.value.key, before: next.value };
+    const before = !next.done && next.value.key.equals(after.key) ? next.value : undefined;
+    yield { key: after.key, before, after };
+    if (before) next = await olds.next();
+  }
+  for (; !next.done; next = await olds.next()) yield { key: next.value.key, before: next.value };
+}
+
+/** Whether the key was added or removed, or its value or lease differs. */
+export const hasChanged = ({ before, after }: Pair) =>
+  !before || !after || before.lease !== after.lease || !before.value.equals(after.value);

@@ -9,13 +9,13 @@ import { withNamelessFile } from '../core/nameless-file.ts';
 import { choosePoint, journalHoldsMore, pointOf } from '../history/choose-point.ts';
 import type { PointQuery, Source } from '../history/source.ts';
 import { unpackSingle } from '../import/single-snapshot.ts';
-import { type KeyRange, matcher } from '../model/key-range.ts';
+import { type KeyRange, matcher, type State } from '../model/key-range.ts';
 import type { Listed } from '../model/manifest.ts';
 import type { Bolt } from '../snapshot/bolt.ts';
 import { withDatabase } from '../snapshot/database-file.ts';
 import { readExtent } from '../snapshot/extent.ts';
-import type { KeyIndex } from '../snapshot/key-index.ts';
-import { type Keyspace, readKeyspace } from '../snapshot/keyspace.ts';
+import { KeyIndex } from '../snapshot/key-index.ts';
+import { readKeyspace, readKeyValue } from '../snapshot/keyspace.ts';
 import { requireRevision } from '../snapshot/rewind.ts';
 import { CacheFolder } from './cache/cache-folder.ts';
 import { withCachedPoint } from './cache/cached-point.ts';
@@ -45,10 +45,20 @@ export interface Viewer extends Context {
   cache?: CacheSettings;
 }
 
-/** The keys of a range that are live in a view. */
-export async function keyspaceOf({ bolt, revision, cachedKeys }: View, range: KeyRange): Promise<Keyspace> {
-  if (cachedKeys) return (await cachedKeys(revision)).select(range);
-  return readKeyspace(bolt, { revision, wanted: matcher(range) });
+/** It finds the view's keys once, so that many reads cost little more than one. `within` spares memory, if all reads lie there. */
+export function stateOfView({ bolt, revision, cachedKeys }: View, within?: KeyRange): State {
+  let index: Promise<KeyIndex> | undefined;
+  return {
+    revision,
+    async *read(range, wanted) {
+      index ??=
+        cachedKeys?.(revision) ?? readKeyspace(bolt, { revision, wanted: within && matcher(within) }).then(KeyIndex.of);
+      for (const live of (await index).select(range, wanted).values()) {
+        const kv = await readKeyValue(bolt, live);
+        if (kv) yield kv;
+      }
+    },
+  };
 }
 
 export async function withView<T>(viewer: Viewer, request: ViewRequest, use: (view: View) => Promise<T>): Promise<T> {

@@ -1,7 +1,7 @@
-import type { KeyValue } from '../model/changes.ts';
+import type { Change, KeyValue } from '../model/changes.ts';
 import type { Bolt } from './bolt.ts';
 import type { StoredItem } from './page.ts';
-import { decodeKeyValue, isTombstone, revisionOf } from './records.ts';
+import { decodeKeyValue, toChange } from './records.ts';
 
 /** A live key. Its value stays in the file, so memory follows the number of keys. */
 export interface LiveKey {
@@ -26,13 +26,12 @@ export interface Selection {
 /** Calls `visit` for each put and delete, in the order in which they happened, until it returns false. */
 export async function eachRecord(
   bolt: Bolt,
-  visit: (name: string, kv: KeyValue, item: StoredItem) => unknown,
+  visit: (name: string, change: Change, item: StoredItem) => unknown,
 ): Promise<void> {
   for await (const leaf of bolt.leaves(bolt.bucket('key'))) {
     for (const item of leaf) {
-      const kv = decodeKeyValue(item.value);
-      kv.modRevision = revisionOf(item.key);
-      if (visit(keyName(kv.key), kv, item) === false) return;
+      const change = toChange(item);
+      if (visit(keyName(change.key), change, item) === false) return;
     }
   }
 }
@@ -40,10 +39,10 @@ export async function eachRecord(
 /** By default this leaves out the empty key, which only a revision bump writes. */
 export async function readKeyspace(bolt: Bolt, { revision, wanted = Boolean }: Selection = {}): Promise<Keyspace> {
   const live: Keyspace = new Map();
-  await eachRecord(bolt, (name, { modRevision, lease }, item) => {
+  await eachRecord(bolt, (name, { modRevision, lease, deleted }, item) => {
     if (revision !== undefined && modRevision > revision) return false;
     if (!wanted(name)) return true;
-    if (isTombstone(item.key)) live.delete(name);
+    if (deleted) live.delete(name);
     else live.set(name, { lease, offset: item.offset, length: item.value.length });
     return true;
   });

@@ -80,6 +80,10 @@ export function decodeKeyValue(record: Buffer): KeyValue {
   };
 }
 
+/** The put or the delete that a record of the `key` bucket stands for. */
+export const toChange = ({ key, value }: Item): Change =>
+  Object.assign(decodeKeyValue(value), { modRevision: revisionOf(key), deleted: isTombstone(key) });
+
 const isZero = (value: Buffer | bigint) => (typeof value === 'bigint' ? value === 0n : value.length === 0);
 
 /** Fields in order and zeros left out, byte for byte as etcd writes them: HashKV depends on it. */

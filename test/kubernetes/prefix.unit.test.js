@@ -1,6 +1,9 @@
 import { expect, test } from 'vitest';
-import { findPrefix, prefixesOf } from '../../shared/kubernetes/prefix.ts';
+import { PrefixSearch } from '../../shared/kubernetes/prefix.ts';
 import { matcher } from '../../shared/model/key-range.ts';
+
+const prefixesOf = async (state) => (await PrefixSearch.in([state])).found;
+const findPrefix = async (state, chosen) => (await PrefixSearch.in([state], chosen)).choose();
 
 const stateOf = (keys) => ({
   async *read(range, wanted) {

@@ -1,5 +1,6 @@
 // Which deletions followed from another: that of an owner, a namespace or a CRD.
 
+import { indexBy } from '../../core/order.ts';
 import { END_OF_HISTORY } from '../../history/stretches.ts';
 import type { Deletion, Ledger } from './ledger.ts';
 import { holdersOf } from './sightings.ts';
@@ -10,22 +11,10 @@ export const ROUTINE_FOLDERS = ['events', 'leases', 'services/endpoints', 'endpo
 const startOf = ({ aliveAt }: Deletion) => aliveAt ?? 0n;
 const endOf = ({ goneBy }: Deletion) => goneBy ?? END_OF_HISTORY;
 
-function indexBy(deletions: Deletion[], nameOf: (deletion: Deletion) => string | undefined): Map<string, Deletion[]> {
-  const index = new Map<string, Deletion[]>();
-  for (const deletion of deletions) {
-    const name = nameOf(deletion);
-    if (name === undefined) continue;
-    const others = index.get(name);
-    if (others) others.push(deletion);
-    else index.set(name, [deletion]);
-  }
-  return index;
-}
-
 export class Cascades {
   readonly #prefix: string;
   readonly #byKey: Map<string, Deletion[]>;
-  readonly #byUid: Map<string, Deletion[]>;
+  readonly #byUid: Map<string | undefined, Deletion[]>;
   readonly #livingUids = new Set<string | undefined>();
   readonly #causes = new Map<Deletion, Deletion>();
 

@@ -2,28 +2,30 @@
 import { LifeboatError } from '../../core/errors.ts';
 import { shellWord } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
-import type { History } from '../../history/history.ts';
-import type { Stretch } from '../../history/stretches.ts';
 import type { Decoder } from '../../kubernetes/object.ts';
 import { objectName, parseObjectKey } from '../../kubernetes/object-keys.ts';
 import { DEFINITIONS } from '../../kubernetes/resources.ts';
 import type { State } from '../../model/key-range.ts';
 import type { Listed } from '../../model/manifest.ts';
 import type { Viewer } from '../../points/view.ts';
-import { journalChanges, type Past } from './past.ts';
+import type { Past } from './past.ts';
 import { NAMESPACES, type Sighting, Subject } from './sightings.ts';
-import { type Lookup, type Provenance, type Search, walkBack } from './walk-back.ts';
+import { type Clues, type Lookup, type Provenance, type Search, walkBack } from './walk-back.ts';
 
 export interface LastAliveRequest extends Lookup {
   decoder: Decoder;
   key: Buffer | string;
 }
 
-export interface LastAlive {
+/** A state from the past, and where it was read. */
+export interface Earlier {
   /** From the cluster, a read fails with `not-recoverable` once etcd has compacted the revision away. */
   state: State;
-  from: 'cluster' | 'journal' | 'snapshot';
+  from: 'cluster' | 'journal' | 'snapshot' | 'file';
   base?: Listed;
+}
+
+export interface LastAlive extends Earlier {
   /** The deletion began with the very next revision. Otherwise, changes after `asOf` are missing. */
   exact: boolean;
   asOf?: string;
@@ -38,12 +40,14 @@ interface Found {
 class DeletionSearch implements Search<Found> {
   /** How things stand in the running cluster. */
   now?: Sighting;
+  readonly clues: Clues;
   readonly #subject: Subject;
   /** The oldest sighting so far. `from` is absent if it is of another history than the one being searched. */
   #later?: { aliveSince?: bigint; from?: bigint };
 
   constructor(subject: Subject) {
     this.#subject = subject;
+    this.clues = { ranges: subject.ranges, isClue: (change) => subject.isPartOfDeletion(change) };
   }
 
   async look(past: Past, upTo: bigint): Promise<Found | undefined> {
@@ -65,16 +69,8 @@ class DeletionSearch implements Search<Found> {
     return this.#later?.aliveSince;
   }
 
-  async passesOver(history: History, stretch: Stretch, upTo: bigint): Promise<boolean> {
-    for await (const change of journalChanges(history, stretch, this.#subject.ranges, upTo)) {
-      if (this.#subject.isPartOfDeletion(change)) return false;
-    }
-    this.#later = { ...this.#later, from: stretch.first };
-    return true;
-  }
-
-  leaveHistory(): void {
-    this.#later = { aliveSince: this.#later?.aliveSince };
+  skipTo(from?: bigint): void {
+    this.#later = { ...this.#later, from };
   }
 }
 

@@ -4,7 +4,7 @@ import { meetsRequirements, type Requirement } from '../../kubernetes/labels.ts'
 import type { Decoder, ObjectMeta } from '../../kubernetes/object.ts';
 import { type ObjectKey, parseObjectKey } from '../../kubernetes/object-keys.ts';
 import { keysUnder, type PrefixSearch } from '../../kubernetes/prefix.ts';
-import { DEFINITIONS, definedResource, type NamedResource, resourceOfKey } from '../../kubernetes/resources.ts';
+import { DEFINITIONS, SeenResources } from '../../kubernetes/resources.ts';
 import type { Change, KeyValue } from '../../model/changes.ts';
 import type { State } from '../../model/key-range.ts';
 import { keyBytes, keyName } from '../../snapshot/keyspace.ts';
@@ -51,8 +51,7 @@ export class Ledger {
   readonly deletions: Deletion[] = [];
   /** The objects that exist at `revision`. */
   readonly objects = new Map<string, Facts>();
-  /** Every kind that was seen, by its folder. */
-  readonly resources = new Map<string, NamedResource>();
+  readonly resources = new SeenResources();
   /** How far it has followed. Absent until it has seen a state. */
   revision?: bigint;
   /** The prefix that it follows, as the first state suggests it. Later keys may show that it is not the right one. */
@@ -111,7 +110,8 @@ export class Ledger {
     const place = this.#placeOf(key);
     const earlier = this.objects.get(key);
     if (!place || earlier?.modRevision === stored.modRevision) return;
-    this.#noteResource(place, stored);
+    this.resources.note(place);
+    if (place.folder === DEFINITIONS) this.resources.define(stored);
 
     const facts = this.#factsOf(stored);
     const isTerminating = facts.deletedAt !== undefined;
@@ -136,12 +136,6 @@ export class Ledger {
     else this.deletions.push({ key, place, facts, aliveAt: before, begunBy: at, goneBy: at });
     this.#terminating.delete(key);
     this.objects.delete(key);
-  }
-
-  #noteResource(place: ObjectKey, stored: KeyValue): void {
-    if (!this.resources.has(place.folder)) this.resources.set(place.folder, resourceOfKey(place));
-    const defined = place.folder === DEFINITIONS && definedResource(stored);
-    if (defined) this.resources.set(defined.folder, defined);
   }
 
   #factsOf(stored: KeyValue): Facts {

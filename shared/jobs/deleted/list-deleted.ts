@@ -1,13 +1,14 @@
 // Answers "what was deleted, and when?".
+
 import { hasCode, LifeboatError } from '../../core/errors.ts';
+import { indexBy } from '../../core/order.ts';
 import { plural, shellWord } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
-import { BUILT_IN } from '../../kubernetes/built-in.ts';
 import type { Requirement } from '../../kubernetes/labels.ts';
 import type { Decoder } from '../../kubernetes/object.ts';
 import { objectName, resourceName } from '../../kubernetes/object-keys.ts';
 import { OPENSHIFT_PREFIX, PrefixSearch } from '../../kubernetes/prefix.ts';
-import { findResource, isResourceName, mergeResources } from '../../kubernetes/resources.ts';
+import { findResource, isResourceName } from '../../kubernetes/resources.ts';
 import { matchesKey, namesOnlyBuiltIns, parseSelector, type SelectorFlags } from '../../kubernetes/selector.ts';
 import type { ViewRequest } from '../../points/view.ts';
 import { Cascades, ROUTINE_FOLDERS } from './cascades.ts';
@@ -93,12 +94,8 @@ function commandFor(deletion: Deletion, isRepeated: boolean, request: DeletedReq
 }
 
 function countByKind(deletions: Deletion[]): Record<string, number> {
-  const counts = new Map<string, number>();
-  for (const { place } of deletions) {
-    const kind = resourceName(place);
-    counts.set(kind, (counts.get(kind) ?? 0) + 1);
-  }
-  return Object.fromEntries([...counts].sort(([, a], [, b]) => b - a));
+  const byKind = [...indexBy(deletions, ({ place }) => resourceName(place))];
+  return Object.fromEntries(byKind.map(([kind, { length }]) => [kind, length] as const).sort(([, a], [, b]) => b - a));
 }
 
 /** Each selected deletion that followed from no other selected one, with all that followed from it. */
@@ -141,7 +138,7 @@ export async function listDeleted(sources: Sources, decoder: Decoder, request: D
   // Mistakes show before anything is downloaded. A custom kind is known only once its CRD has been seen.
   const { labels } = parseSelector(namesOnlyBuiltIns(words) ? words : [], flags);
   const { ledger, coverage } = await readLedger(sources, decoder, labels, request);
-  const selector = parseSelector(words, flags, mergeResources(BUILT_IN, [...ledger.resources.values()]));
+  const selector = parseSelector(words, flags, ledger.resources.all);
   const cascades = new Cascades(ledger);
   const { moments, blindSpots, timeline } = coverage;
 

@@ -1,7 +1,5 @@
 // The name of a custom kind means nothing once its CRD is deleted, so it is looked up in the past.
 
-import type { History } from '../../history/history.ts';
-import type { Stretch } from '../../history/stretches.ts';
 import { BUILT_IN } from '../../kubernetes/built-in.ts';
 import { folderPrefix } from '../../kubernetes/object-keys.ts';
 import { keysUnder } from '../../kubernetes/prefix.ts';
@@ -13,8 +11,8 @@ import {
   mergeResources,
   type NamedResource,
 } from '../../kubernetes/resources.ts';
-import { journalChanges, type Past } from './past.ts';
-import { type Lookup, walkBack } from './walk-back.ts';
+import type { Past } from './past.ts';
+import { type Clues, type Lookup, walkBack } from './walk-back.ts';
 
 /**
  * The cluster's resources, and its earlier ones as far back as it takes to know the word `kind`.
@@ -26,13 +24,6 @@ export async function resourcesKnowing(lookup: Lookup, kind: string): Promise<Na
 
   const { prefix } = lookup;
   const definitions = [keysUnder(folderPrefix(prefix, DEFINITIONS))];
-
-  async function deletesNoDefinition(history: History, stretch: Stretch, upTo: bigint): Promise<boolean> {
-    for await (const change of journalChanges(history, stretch, definitions, upTo)) {
-      if (change.deleted) return false;
-    }
-    return true;
-  }
 
   async function learnFrom(past: Past, upTo: bigint): Promise<true | undefined> {
     const atEnd = await knownResources(prefix, await past.stateAt(upTo));
@@ -49,6 +40,7 @@ export async function resourcesKnowing(lookup: Lookup, kind: string): Promise<Na
     return isResourceName(kind, known) ? true : undefined;
   }
 
-  await walkBack(lookup, { look: learnFrom, passesOver: deletesNoDefinition }, async () => {});
+  const clues: Clues = { ranges: definitions, isClue: ({ deleted }) => deleted };
+  await walkBack(lookup, { look: learnFrom, clues }, async () => {});
   return known;
 }

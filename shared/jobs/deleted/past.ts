@@ -6,18 +6,17 @@ import type { History } from '../../history/history.ts';
 import type { Stretch } from '../../history/stretches.ts';
 import type { Change } from '../../model/changes.ts';
 import { type KeyRange, matcher, type State } from '../../model/key-range.ts';
-import { stateOfView } from '../../points/state.ts';
-import { type View, type Viewer, withView } from '../../points/view.ts';
+import { stateOfView, type View, type Viewer, withView } from '../../points/view.ts';
 import { readExtent } from '../../snapshot/extent.ts';
 import { keyName } from '../../snapshot/keyspace.ts';
 import type { Item } from '../../snapshot/page.ts';
-import { decodeKeyValue, isTombstone, revisionKey, revisionOf } from '../../snapshot/records.ts';
+import { revisionKey, revisionOf, toChange } from '../../snapshot/records.ts';
 
 export interface Past {
   first: bigint;
   last: bigint;
   stateAt(revision: bigint): Promise<State>;
-  /** The changes after one revision and up to another. Those of each range come in order. */
+  /** The changes after one revision and up to another. They come in order. */
   changes(ranges: KeyRange[], after: bigint, upTo: bigint): AsyncIterable<Change>;
 }
 
@@ -33,12 +32,12 @@ export async function livePast(connection: Connection): Promise<Past> {
 
 function* changesAmong(records: Iterable<Item>, ranges: KeyRange[], after: bigint, upTo: bigint): Generator<Change> {
   const tests = ranges.map(matcher);
-  for (const { key, value } of records) {
-    const modRevision = revisionOf(key);
-    if (modRevision <= after || modRevision > upTo) continue;
-    const stored = decodeKeyValue(value);
-    const name = keyName(stored.key);
-    if (tests.some((matches) => matches(name))) yield { ...stored, modRevision, deleted: isTombstone(key) };
+  for (const record of records) {
+    const revision = revisionOf(record.key);
+    if (revision <= after || revision > upTo) continue;
+    const change = toChange(record);
+    const name = keyName(change.key);
+    if (tests.some((matches) => matches(name))) yield change;
   }
 }
 
@@ -54,6 +53,13 @@ export async function pastOfView({ bolt, revision }: View): Promise<Past> {
       }
     },
   };
+}
+
+/** The keys of some ranges as they stood at the start of a past, and then each change of them up to a revision. */
+export async function* versionsIn(past: Past, ranges: KeyRange[], upTo: bigint): AsyncGenerator<Change> {
+  const start = await past.stateAt(past.first);
+  for (const range of ranges) for await (const stored of start.read(range)) yield { ...stored, deleted: false };
+  yield* past.changes(ranges, past.first, upTo);
 }
 
 /** Downloads a stretch. A stretch of the journal comes with its snapshot, and so with that one's history too. */

@@ -1,11 +1,9 @@
-// Which revisions a question about a period of time is about, and what the store holds of them.
-import { LifeboatError } from '../../core/errors.ts';
 import { minOf } from '../../core/order.ts';
 import { choosePoint } from '../../history/choose-point.ts';
 import { History } from '../../history/history.ts';
 import { NOW } from '../../history/locate.ts';
 import type { Moments } from '../../history/moments.ts';
-import type { PointQuery, Source } from '../../history/source.ts';
+import { noGoodBackup, type PointQuery, type Source } from '../../history/source.ts';
 import { END_OF_HISTORY, type Stretch, snapshotStretch, stretchBefore } from '../../history/stretches.ts';
 
 /** One timeline of the store, up to the point that was asked for. */
@@ -28,10 +26,7 @@ export async function storedHistory(source: Source, query: PointQuery, duration:
   const history = await History.read(source);
   const { timelines } = history;
   const timeline = point?.base.timeline ?? query.timeline ?? timelines[0];
-  if (!point && query.timeline && !timelines.includes(query.timeline)) {
-    const message = `There is no good backup of ${source.name} on timeline ${query.timeline}.`;
-    throw new LifeboatError('no-backup', message, '`lifeboat list` shows the timelines.');
-  }
+  if (!point && query.timeline && !timelines.includes(query.timeline)) throw noGoodBackup(source, query.timeline);
 
   const stretches = timeline ? history.stretches(timeline) : [];
   const otherTimelines = timelines.filter((other) => other !== timeline);

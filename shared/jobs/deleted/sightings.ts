@@ -1,23 +1,18 @@
-// How one object stood over time. Its namespace and its CRD count too: once either is being deleted, so is the object.
-import { compare } from '../../core/order.ts';
-import { BUILT_IN } from '../../kubernetes/built-in.ts';
 import type { Decoder } from '../../kubernetes/object.ts';
-import { type ObjectKey, objectKey, parseObjectKey } from '../../kubernetes/object-keys.ts';
+import { builtInAt, type ObjectKey, objectKey, parseObjectKey } from '../../kubernetes/object-keys.ts';
 import { DEFINITIONS } from '../../kubernetes/resources.ts';
 import type { Change, KeyValue } from '../../model/changes.ts';
-import type { KeyRange } from '../../model/key-range.ts';
-import type { Past } from './past.ts';
+import { exactly, type KeyRange } from '../../model/key-range.ts';
+import { type Past, versionsIn } from './past.ts';
 
 export const NAMESPACES = 'namespaces';
 
-const BUILT_IN_FOLDERS = new Set(BUILT_IN.map(({ folder }) => folder));
-
 /** The keys of the namespace and the CRD whose deletion would take an object with it. */
-export function holdersOf(prefix: string, { folder, group, plural, namespace }: ObjectKey): string[] {
+export function holdersOf(prefix: string, place: ObjectKey): string[] {
+  const { group, plural, namespace } = place;
   const holders: string[] = [];
   if (namespace) holders.push(objectKey(prefix, { folder: NAMESPACES, name: namespace }));
-  if (group && !BUILT_IN_FOLDERS.has(folder))
-    holders.push(objectKey(prefix, { folder: DEFINITIONS, name: `${plural}.${group}` }));
+  if (group && !builtInAt(place)) holders.push(objectKey(prefix, { folder: DEFINITIONS, name: `${plural}.${group}` }));
   return holders;
 }
 
@@ -47,7 +42,7 @@ export class Subject {
     const holders = place ? holdersOf(prefix, place) : [];
     this.prefix = prefix;
     this.key = key;
-    this.ranges = [key, ...holders].map((each) => ({ key: Buffer.from(each), prefix: false }));
+    this.ranges = [key, ...holders].map(exactly);
     this.#decoder = decoder;
   }
 
@@ -63,28 +58,16 @@ export class Subject {
 
   /** Oldest first. */
   async sightingsIn(past: Past, upTo: bigint): Promise<Sighting[]> {
-    const standings: Sighting['standings'] = new Map();
-    const start = await past.stateAt(past.first);
-    for (const range of this.ranges) {
-      for await (const stored of start.read(range)) standings.set(stored.key.toString(), this.#standingOf(stored));
-    }
-
-    const steps: { revision: bigint; key: string; standing?: Standing }[] = [];
-    for await (const change of past.changes(this.ranges, past.first, upTo)) {
-      const standing = change.deleted ? undefined : this.#standingOf(change);
-      steps.push({ revision: change.modRevision, key: change.key.toString(), standing });
-    }
-    steps.sort((a, b) => compare(a.revision, b.revision));
-
-    let current: Sighting = { from: past.first, to: upTo, standings };
+    let current: Sighting = { from: past.first, to: upTo, standings: new Map() };
     const sightings = [current];
-    for (const { revision, key, standing } of steps) {
-      if (revision > current.from) {
-        current.to = revision - 1n;
-        current = { from: revision, to: upTo, standings: new Map(current.standings) };
+    for await (const version of versionsIn(past, this.ranges, upTo)) {
+      const { key, modRevision, deleted } = version;
+      if (modRevision > current.from) {
+        current.to = modRevision - 1n;
+        current = { from: modRevision, to: upTo, standings: new Map(current.standings) };
         sightings.push(current);
       }
-      current.standings.set(key, standing);
+      current.standings.set(key.toString(), deleted ? undefined : this.#standingOf(version));
     }
     return sightings;
   }

@@ -1,5 +1,5 @@
 // Takes a ledger through a period, oldest first, and notes what could not be seen.
-import { hasCode, LifeboatError } from '../../core/errors.ts';
+import { LifeboatError, unlessDamaged } from '../../core/errors.ts';
 import { maxOf, minOf } from '../../core/order.ts';
 import { shellWord } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
@@ -73,12 +73,9 @@ class Sweep {
 
   async readStored(viewer: Viewer, stored: StoredHistory): Promise<void> {
     for (const stretch of stretchesFrom(stored, this.start)) {
-      try {
-        await this.#readStretch(viewer, stored, stretch);
-      } catch (error) {
-        if (!hasCode(error, 'corrupt', 'object-missing')) throw error;
-        this.note('damaged', `Revisions ${stretch.first} to ${stretch.last} could not be read. ${error.message}`);
-      }
+      await unlessDamaged(this.#readStretch(viewer, stored, stretch), ({ message }) =>
+        this.note('damaged', `Revisions ${stretch.first} to ${stretch.last} could not be read. ${message}`),
+      );
     }
   }
 

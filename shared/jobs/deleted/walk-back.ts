@@ -1,12 +1,15 @@
 // Goes through the cluster's past from now backwards, and downloads a snapshot only when the search gets that far.
-import { hasCode } from '../../core/errors.ts';
+
+import { isDamage } from '../../core/errors.ts';
 import { minOf } from '../../core/order.ts';
 import type { Connection } from '../../etcd/connection.ts';
 import { wasCompactedAway, whereClusterIs } from '../../etcd/live-history.ts';
 import { History } from '../../history/history.ts';
 import { END_OF_HISTORY, leadsTo, type Stretch, stretchBefore } from '../../history/stretches.ts';
+import type { Change } from '../../model/changes.ts';
+import type { KeyRange } from '../../model/key-range.ts';
 import type { Viewer } from '../../points/view.ts';
-import { livePast, type Past, withStretch } from './past.ts';
+import { journalChanges, livePast, type Past, withStretch } from './past.ts';
 
 /** The API server compacts every five minutes, so a second reading is hardly ever cut short too. */
 const LIVE_ATTEMPTS = 3;
@@ -26,15 +29,21 @@ export interface Provenance {
   isForeign: boolean;
 }
 
+/** The changes that are worth a closer look. */
+export interface Clues {
+  ranges: KeyRange[];
+  isClue(change: Change): boolean;
+}
+
 export interface Search<Found> {
   /** Looks through a piece of the past. Later revisions than `upTo` have been seen already. */
   look(past: Past, upTo: bigint): Promise<Found | undefined>;
   /** The revision from which on nothing more can be found, if that is lower than what `look` has seen. */
   settledFrom?(): bigint | undefined;
-  /** Whether a stretch of the journal shows by itself that there is nothing to find, so that its snapshot is spared. */
-  passesOver?(history: History, stretch: Stretch, upTo: bigint): Promise<boolean>;
-  /** Called before a piece whose revisions have nothing to do with those seen so far. */
-  leaveHistory?(): void;
+  /** Lets a stretch of the journal show by itself that there is nothing to find, so that its snapshot is spared. */
+  clues?: Clues;
+  /** The search goes on below `revision` with no `look`. It is absent if what comes next is of another history. */
+  skipTo?(revision?: bigint): void;
 }
 
 /** Runs `read` on the running cluster's history, and again if etcd compacts that meanwhile. */
@@ -46,6 +55,11 @@ export async function readLive<T>(connection: Connection, read: (past: Past) => 
       if (!wasCompactedAway(error) || attempt === LIVE_ATTEMPTS) throw error;
     }
   }
+}
+
+async function hasClue({ ranges, isClue }: Clues, history: History, stretch: Stretch, upTo: bigint): Promise<boolean> {
+  for await (const change of journalChanges(history, stretch, ranges, upTo)) if (isClue(change)) return true;
+  return false;
 }
 
 /** Calls `use` with the first thing found, while its past is still open. Undefined if nothing is found. */
@@ -68,7 +82,7 @@ export async function walkBack<Found, T>(
   for (const [index, timeline] of history.timelines.entries()) {
     let stretches = history.stretches(timeline);
     const isForeign = index > 0 || stretches.some(({ base }) => base.imported) || !leadsTo(stretches, now);
-    if (isForeign) search.leaveHistory?.();
+    if (isForeign) search.skipTo?.();
     let seenFrom = isForeign ? END_OF_HISTORY : unsettled(live.first);
 
     while (true) {
@@ -79,7 +93,8 @@ export async function walkBack<Found, T>(
       let isFound = false;
       try {
         const adjoins = stretch.kind === 'journal' && upTo === seenFrom;
-        if (adjoins && (await search.passesOver?.(history, stretch, upTo))) {
+        if (adjoins && search.clues && !(await hasClue(search.clues, history, stretch, upTo))) {
+          search.skipTo?.(stretch.first);
           seenFrom = stretch.first;
           continue;
         }
@@ -93,7 +108,7 @@ export async function walkBack<Found, T>(
         });
         if (outcome) return outcome;
       } catch (error) {
-        if (isFound || !hasCode(error, 'corrupt', 'object-missing')) throw error;
+        if (isFound || !isDamage(error)) throw error;
         viewer.report.warn(
           `Revisions ${stretch.first} to ${upTo} cannot be read, and were passed over. ${error.message}`,
         );

@@ -1,21 +1,22 @@
-import { hasCode, LifeboatError } from '../../core/errors.ts';
+import { isDamage } from '../../core/errors.ts';
 import { compare, minOf } from '../../core/order.ts';
 import { isoTime } from '../../core/units.ts';
 import { History } from '../../history/history.ts';
 import { describeHole } from '../../history/journal-health.ts';
 import { NOW } from '../../history/locate.ts';
 import { requireKeys } from '../../history/required-keys.ts';
+import { noGoodBackup } from '../../history/source.ts';
 import { END_OF_HISTORY } from '../../history/stretches.ts';
 import { segmentsOf } from '../../history/windows.ts';
 import { describeValue, type ValueKind } from '../../kubernetes/values.ts';
-import type { KeyValue } from '../../model/changes.ts';
+import type { Change, KeyValue } from '../../model/changes.ts';
 import { type KeyRange, matcher } from '../../model/key-range.ts';
 import type { Listed } from '../../model/manifest.ts';
 import { mayUse, usableFor } from '../../model/uses.ts';
 import { type Viewer, type ViewRequest, withView } from '../../points/view.ts';
 import { readExtent } from '../../snapshot/extent.ts';
 import { eachRecord, keyBytes, keyName } from '../../snapshot/keyspace.ts';
-import { decodeKeyValue, isTombstone } from '../../snapshot/records.ts';
+import { toChange } from '../../snapshot/records.ts';
 import { mayReachNow, storedEndNote } from './stored-end.ts';
 
 export interface Event extends ValueKind {
@@ -31,12 +32,12 @@ export interface Event extends ValueKind {
   stored?: KeyValue;
 }
 
-function changeOf(deleted: boolean, version: bigint): Event['change'] {
+function changeOf({ deleted, version }: Change): Event['change'] {
   if (deleted) return 'deleted';
   return version === 1n ? 'created' : 'changed';
 }
 
-type Note = (timeline: string | undefined, kv: KeyValue, deleted: boolean) => void;
+type Note = (timeline: string | undefined, change: Change) => void;
 
 /** Every record in the journal that a snapshot leads to, up to a revision on each timeline. Damage costs the rest of one stretch. */
 async function readJournal(history: History, ends: Map<string, bigint>, note: Note): Promise<void> {
@@ -47,12 +48,11 @@ async function readJournal(history: History, ends: Map<string, bigint>, note: No
       reached = first;
       try {
         for await (const { revision, records } of history.revisionsAfter(base, minOf(last, end))) {
-          for (const { key, value } of records)
-            note(timeline, { ...decodeKeyValue(value), modRevision: revision }, isTombstone(key));
+          for (const record of records) note(timeline, toChange(record));
           reached = revision;
         }
       } catch (error) {
-        if (!hasCode(error, 'corrupt', 'object-missing')) throw error;
+        if (!isDamage(error)) throw error;
         history.source.report.warn(
           `${error.message} Changes from revision ${reached + 1n} to ${minOf(last, end)} may be missing.`,
         );
@@ -106,15 +106,14 @@ export async function changesWhere(
   { withValues, startsOver }: Reading = {},
 ): Promise<Event[]> {
   const found = new Map<string, Event>();
-  const note: Note = (timeline, kv, deleted) => {
-    const { key, value, version, modRevision: revision } = kv;
+  const note: Note = (timeline, kv) => {
+    const { key, value, modRevision: revision } = kv;
     const name = keyName(key);
     if (!wanted(name) || revision > (request.revision ?? revision)) return;
-    const change = changeOf(deleted, version);
     found.set(`${timeline} ${revision} ${name}`, {
       key: keyBytes(name),
       revision,
-      change,
+      change: changeOf(kv),
       valueSize: value.length,
       timeline,
       ...describeValue(value),
@@ -124,7 +123,7 @@ export async function changesWhere(
   };
   const readSnapshot = (which: ViewRequest) =>
     withView(viewer, which, async ({ bolt, base }) => {
-      await eachRecord(bolt, (_, kv, item) => note(base?.timeline, kv, isTombstone(item.key)));
+      await eachRecord(bolt, (_, change) => note(base?.timeline, change));
       return readExtent(bolt);
     });
   if (request.file) {
@@ -140,12 +139,7 @@ export async function changesWhere(
   const only = request.timeline ?? named?.timeline;
   const snapshots = all.filter((each) => mayUse(each, 'restore') && (!only || each.timeline === only));
   const bases = named ? [named] : nearest(snapshots, request);
-  if (!bases.length)
-    throw new LifeboatError(
-      'no-backup',
-      `There is no good backup of ${source.name}${only ? ` on timeline ${only}` : ''}.`,
-      '`lifeboat list` shows the snapshots.',
-    );
+  if (!bases.length) throw noGoodBackup(source, only);
   const wantedJournal = journal.filter(({ timeline }) => !only || timeline === only);
   await requireKeys(source, bases, wantedJournal);
   for (const { id, timeline } of bases) {
@@ -163,8 +157,8 @@ export async function changesWhere(
     for (const { id } of bases) await readSnapshot({ id });
     await readJournal(history, ends, note);
   }
-  for (const { kind, to, timeline } of journal) {
-    if (kind === 'gap' && (!only || timeline === only))
+  for (const { kind, to, timeline } of wantedJournal) {
+    if (kind === 'gap')
       source.report.warn(
         `The journal has a gap after revision ${to} on timeline ${timeline}: changes there may be missing.`,
       );

@@ -1,62 +1,40 @@
-import type { KeyValue } from '../../model/changes.ts';
-import { type KeyRange, matcher } from '../../model/key-range.ts';
-import type { View } from '../../points/view.ts';
-import { keyspaceOf } from '../../points/view.ts';
-import { eachRecord, keyBytes, readKeyValue } from '../../snapshot/keyspace.ts';
+import { eachName, hasChanged, type KeyRange, matcher, pairsIn } from '../../model/key-range.ts';
+import { stateOfView, type View } from '../../points/view.ts';
+import { eachRecord, keyBytes, readKeyspace } from '../../snapshot/keyspace.ts';
 
 /** The live keys in order, with one value in memory at a time. */
-export async function* liveKeys(view: View, range: KeyRange): AsyncGenerator<KeyValue> {
-  const keyspace = await keyspaceOf(view, range);
-  for (const name of [...keyspace.keys()].sort()) {
-    const kv = await readKeyValue(view.bolt, keyspace.get(name));
-    if (kv) yield kv;
-  }
-}
+export const liveKeys = (view: View, range: KeyRange) => stateOfView(view, range).read(range);
 
 /** The live keys in order. It reads no value. */
 export async function* liveKeyNames(view: View, range: KeyRange): AsyncGenerator<Buffer> {
-  const keyspace = await keyspaceOf(view, range);
-  for (const name of [...keyspace.keys()].sort()) yield keyBytes(name);
+  const names: string[] = [];
+  await eachName(stateOfView(view, range), range, (name) => names.push(name));
+  for (const name of names) yield keyBytes(name);
 }
 
 /** What takes the space, by the first `depth` path segments after the range's own prefix. Largest first. */
 export async function summarize(view: View, range: KeyRange, depth: number) {
-  const live = await keyspaceOf(view, range);
   const wanted = matcher(range);
+  /** The size of each key's live record, or 0 once it is deleted. */
+  const live = new Map<string, number>();
   const pattern = new RegExp(`^[^]{${range.key.length}}/?([^/]*/){0,${depth}}`);
   const groups = new Map<string, { prefix: Buffer; keys: number; liveBytes: number; historyBytes: number }>();
-  await eachRecord(view.bolt, (name, { modRevision }, { offset, value }) => {
+  await eachRecord(view.bolt, (name, { modRevision, deleted }, { value }) => {
     if (!wanted(name) || modRevision > view.revision) return;
     const prefix = name.match(pattern)?.[0] ?? '';
     const group = groups.get(prefix) ?? { prefix: keyBytes(prefix), keys: 0, liveBytes: 0, historyBytes: 0 };
     groups.set(prefix, group);
-    if (live.get(name)?.offset === offset) {
-      group.keys++;
-      group.liveBytes += value.length;
-    } else group.historyBytes += value.length;
+    const replaced = live.get(name) ?? 0;
+    const size = deleted ? 0 : value.length;
+    live.set(name, size);
+    group.keys += Math.sign(size) - Math.sign(replaced);
+    group.liveBytes += size - replaced;
+    group.historyBytes += replaced + value.length - size;
   });
   return [...groups.values()].sort((a, b) => b.liveBytes + b.historyBytes - a.liveBytes - a.historyBytes);
 }
 
-export interface Difference {
-  key: Buffer;
-  before?: KeyValue;
-  after?: KeyValue;
-}
-
-/** The keys that were added or removed, or whose value or lease differs. */
-export async function* differences(
-  before: View,
-  after: View,
-  range: KeyRange,
-  wanted: (name: string) => boolean = () => true,
-): AsyncGenerator<Difference> {
-  const old = await keyspaceOf(before, range);
-  const current = await keyspaceOf(after, range);
-  for (const name of [...new Set([...old.keys(), ...current.keys()])].filter(wanted).sort()) {
-    const was = await readKeyValue(before.bolt, old.get(name));
-    const is = await readKeyValue(after.bolt, current.get(name));
-    const unchanged = was && is && was.lease === is.lease && was.value.equals(is.value);
-    if (!unchanged) yield { key: keyBytes(name), before: was, after: is };
-  }
+export async function* differences(before: View, after: View, range: KeyRange) {
+  for await (const pair of pairsIn(range, stateOfView(before, range), stateOfView(after, range)))
+    if (hasChanged(pair)) yield pair;
 }

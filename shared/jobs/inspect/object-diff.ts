@@ -1,25 +1,18 @@
 // The Kubernetes objects that differ between two points.
 import { isDeepStrictEqual } from 'node:util';
-import { BUILT_IN } from '../../kubernetes/built-in.ts';
 import { changedFields } from '../../kubernetes/field-changes.ts';
 import type { Decoded, Decoder } from '../../kubernetes/object.ts';
 import { type ObjectKey, parseObjectKey } from '../../kubernetes/object-keys.ts';
-import { PrefixSearch } from '../../kubernetes/prefix.ts';
-import { knownResources } from '../../kubernetes/resources.ts';
 import {
   keyFilter,
   matchesLabels,
-  namesOnlyBuiltIns,
   nothingSelected,
-  parseSelector,
   rangeOf,
-  type Selector,
+  resolveSelector,
   type SelectorFlags,
 } from '../../kubernetes/selector.ts';
-import type { State } from '../../model/key-range.ts';
-import { stateOfView } from '../../points/state.ts';
-import type { View } from '../../points/view.ts';
-import { type Difference, differences } from './keys.ts';
+import { hasChanged, type Pair, pairsIn } from '../../model/key-range.ts';
+import { stateOfView, type View } from '../../points/view.ts';
 import { isNoise, shortfallOf } from './object-reading.ts';
 
 export interface ObjectDiffRequest extends SelectorFlags {
@@ -28,29 +21,12 @@ export interface ObjectDiffRequest extends SelectorFlags {
   showManagedFields?: boolean;
 }
 
-export interface ObjectDifference extends Difference {
+export interface ObjectDifference extends Pair {
   place: ObjectKey;
   was?: Decoded;
   is?: Decoded;
   /** Absent unless both sides can be read. */
   fields?: string[];
-}
-
-/** A custom kind may be defined on one side only, and so may the whole cluster. */
-async function selectorFor(states: State[], request: ObjectDiffRequest): Promise<Selector> {
-  const builtIn = namesOnlyBuiltIns(request.words) ? parseSelector(request.words, request) : undefined;
-  const prefixes = new PrefixSearch(request.etcdPrefix);
-  for (const state of states) await prefixes.look(state);
-  const prefix = prefixes.choose();
-  if (builtIn) return { ...builtIn, prefix };
-  const byFolder = new Map(BUILT_IN.map((resource) => [resource.folder, resource]));
-  for (const state of states) {
-    for (const resource of await knownResources(prefix, state)) {
-      const isOnlyFolder = resource.kind === resource.plural;
-      if (!isOnlyFolder || !byFolder.has(resource.folder)) byFolder.set(resource.folder, resource);
-    }
-  }
-  return { ...parseSelector(request.words, request, [...byFolder.values()]), prefix };
 }
 
 function fieldsBetween(was: Decoded | undefined, is: Decoded | undefined, showManagedFields = false) {
@@ -68,7 +44,8 @@ export async function* objectDifferences(
   request: ObjectDiffRequest,
   decoder: Decoder,
 ): AsyncGenerator<ObjectDifference> {
-  const selector = await selectorFor([before, after].map(stateOfView), request);
+  const [earlier, later] = [stateOfView(before), stateOfView(after)];
+  const selector = await resolveSelector(request.words, request, earlier, later);
   const isSelected = keyFilter(selector);
   let foundAny = false;
   const wanted = (name: string) => {
@@ -77,9 +54,9 @@ export async function* objectDifferences(
     return selected;
   };
 
-  for await (const difference of differences(before, after, rangeOf(selector), wanted)) {
+  for await (const difference of pairsIn(rangeOf(selector), earlier, later, wanted)) {
     const place = parseObjectKey(selector.prefix, difference.key);
-    if (!place || isNoise(place, selector, request.allKinds)) continue;
+    if (!place || !hasChanged(difference) || isNoise(place, selector, request.allKinds)) continue;
     const was = difference.before && decoder.decode(difference.before);
     const is = difference.after && decoder.decode(difference.after);
     const sides = [was, is].filter((side) => side !== undefined);
@@ -90,5 +67,5 @@ export async function* objectDifferences(
     yield { ...difference, place, was, is, fields };
   }
   // A mistyped namespace must not look like one in which nothing changed.
-  if (!foundAny) throw await nothingSelected(stateOfView(after), selector);
+  if (!foundAny) throw await nothingSelected(later, selector);
 }

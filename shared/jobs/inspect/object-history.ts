@@ -1,4 +1,5 @@
 // The changes of Kubernetes objects: which fields each touched, and who made it.
+
 import { LifeboatError } from '../../core/errors.ts';
 import { BUILT_IN } from '../../kubernetes/built-in.ts';
 import { changedFields, isStatusField, managersOfChange } from '../../kubernetes/field-changes.ts';
@@ -7,13 +8,11 @@ import { type ObjectKey, parseObjectKey } from '../../kubernetes/object-keys.ts'
 import { PrefixSearch } from '../../kubernetes/prefix.ts';
 import {
   DEFINITIONS,
-  definedResource,
   findResource,
   isResourceName,
-  mergeResources,
   type NamedResource,
-  resourceOfKey,
   resourcesInCategory,
+  SeenResources,
 } from '../../kubernetes/resources.ts';
 import {
   type Criteria,
@@ -27,6 +26,7 @@ import {
   type SelectorFlags,
   splitWords,
 } from '../../kubernetes/selector.ts';
+import { keyBytes } from '../../snapshot/keyspace.ts';
 import type { Event } from './key-history.ts';
 import { isNoise } from './object-reading.ts';
 
@@ -46,7 +46,7 @@ export class ObjectSearch {
   readonly #unwantedFolders: Set<string>;
   /** One object for each folder and namespace in which the name was seen. */
   readonly #seen = new Map<string, ObjectKey>();
-  readonly #folders = new Map<string, NamedResource>();
+  #seenResources = new SeenResources();
 
   constructor(words: string[], flags: SelectorFlags & { allKinds?: boolean }) {
     this.#words = words;
@@ -63,9 +63,9 @@ export class ObjectSearch {
   /** `name` is a key as latin1 text. */
   wants(name: string): boolean {
     this.#prefixes.note(name);
-    const place = parseObjectKey(this.#prefix, Buffer.from(name, 'latin1'));
+    const place = parseObjectKey(this.#prefix, keyBytes(name));
     if (!place) return false;
-    if (!this.#folders.has(place.folder)) this.#folders.set(place.folder, resourceOfKey(place));
+    this.#seenResources.note(place);
     const loose = this.#loose;
     const hasName = loose.name === undefined || loose.name === place.name;
     if (hasName) this.#seen.set(`${place.folder} ${place.namespace}`, place);
@@ -81,14 +81,14 @@ export class ObjectSearch {
     if (likeliest === this.#prefix) return false;
     this.#prefix = likeliest;
     this.#seen.clear();
-    this.#folders.clear();
+    this.#seenResources = new SeenResources();
     return true;
   }
 
   #resources(events: Event[]): NamedResource[] {
-    const definitions = events.filter(({ key }) => parseObjectKey(this.#prefix, key)?.folder === DEFINITIONS);
-    const newestFirst = definitions.toReversed().flatMap(({ stored }) => (stored && definedResource(stored)) ?? []);
-    return mergeResources(BUILT_IN, newestFirst, [...this.#folders.values()]);
+    for (const { key, stored } of events)
+      if (stored && parseObjectKey(this.#prefix, key)?.folder === DEFINITIONS) this.#seenResources.define(stored);
+    return this.#seenResources.all;
   }
 
   knowsKinds(events: Event[]): boolean {

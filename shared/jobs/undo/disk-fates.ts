@@ -1,7 +1,9 @@
 // A deleted volume's last value tells whether its disk is still there.
+
 import type { Decoder } from '../../kubernetes/object.ts';
 import type { KeyValue } from '../../model/changes.ts';
-import type { Past } from '../deleted/past.ts';
+import { exactly } from '../../model/key-range.ts';
+import { type Past, versionsIn } from '../deleted/past.ts';
 import { type Lookup, readLive, walkBack } from '../deleted/walk-back.ts';
 import { type Stored, toStored, uidOf } from './objects.ts';
 import type { DiskFate } from './plan-steps.ts';
@@ -14,12 +16,10 @@ export async function diskFates(lookup: Lookup, decoder: Decoder, volumes: Store
   if (!open.size) return fates;
 
   async function look(past: Past, upTo: bigint): Promise<true | undefined> {
-    const ranges = [...open].map(({ kv }) => ({ key: kv.key, prefix: false }));
+    const ranges = [...open].map(({ kv }) => exactly(kv.key));
     const values = new Map<string, KeyValue>();
-    const start = await past.stateAt(past.first);
-    for (const range of ranges) for await (const kv of start.read(range)) values.set(kv.key.toString(), kv);
     const lastValues: KeyValue[] = [];
-    for await (const change of past.changes(ranges, past.first, upTo)) {
+    for await (const change of versionsIn(past, ranges, upTo)) {
       const last = values.get(change.key.toString());
       if (!change.deleted) values.set(change.key.toString(), change);
       else if (last) lastValues.unshift(last);

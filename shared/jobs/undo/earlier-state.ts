@@ -5,19 +5,12 @@ import { isoTime } from '../../core/units.ts';
 import type { Connection } from '../../etcd/connection.ts';
 import { liveState, oldestRevision, whereClusterIs } from '../../etcd/live-history.ts';
 import { OUTLINE_FORMAT } from '../../model/document.ts';
-import type { State } from '../../model/key-range.ts';
 import type { Listed } from '../../model/manifest.ts';
-import { stateOfView } from '../../points/state.ts';
-import { type Viewer, type ViewRequest, withView } from '../../points/view.ts';
+import { stateOfView, type Viewer, type ViewRequest, withView } from '../../points/view.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
+import type { Earlier } from '../deleted/last-alive.ts';
 import type { Unfinished } from './unfinished.ts';
-
-export interface Earlier {
-  state: State;
-  from: 'cluster' | 'journal' | 'snapshot' | 'file';
-  base?: Listed;
-}
 
 export interface Places {
   viewer: Viewer;

@@ -1,8 +1,7 @@
 // Kubernetes' objects at one revision, and the questions that an undo asks about them.
 import { shellWord } from '../../core/text.ts';
-import { BUILT_IN } from '../../kubernetes/built-in.ts';
 import { type Decoder, fieldOf, type KubeObject, listAt, type OwnerReference } from '../../kubernetes/object.ts';
-import { type ObjectKey, objectKey, objectName, parseObjectKey } from '../../kubernetes/object-keys.ts';
+import { builtInAt, type ObjectKey, objectKey, objectName, parseObjectKey } from '../../kubernetes/object-keys.ts';
 import { keysUnder, OPENSHIFT_PREFIX } from '../../kubernetes/prefix.ts';
 import { DEFINITIONS } from '../../kubernetes/resources.ts';
 import type { KeyValue } from '../../model/changes.ts';
@@ -112,7 +111,7 @@ export const controllerOf = (stored: Stored) => ownersOf(stored).find(({ control
 
 function couldBe({ place }: Stored, owner: OwnerReference, dependent: Stored): boolean {
   if (place.name !== owner.name || (place.namespace && place.namespace !== dependent.place.namespace)) return false;
-  const builtIn = BUILT_IN.find(({ folder }) => folder === place.folder);
+  const builtIn = builtInAt(place);
   return builtIn ? builtIn.kind === owner.kind : owner.apiVersion.includes(`${place.group}/`);
 }
 

@@ -1,8 +1,7 @@
 // Keys that are no Kubernetes objects go back byte for byte.
 import type { Connection } from '../../etcd/connection.ts';
 import { type GuardedWrite, writeInBatches } from '../../etcd/guarded-writes.ts';
-import type { KeyValue } from '../../model/changes.ts';
-import type { KeyRange, State } from '../../model/key-range.ts';
+import { hasChanged, type KeyRange, type Pair, type State } from '../../model/key-range.ts';
 import { keyName } from '../../snapshot/keyspace.ts';
 import { IS_NEWER, isPending, type Step } from './plan-steps.ts';
 
@@ -22,33 +21,14 @@ export interface KeyPlan {
   before: State;
 }
 
-export interface Pair {
-  key: Buffer;
-  old?: KeyValue;
-  live?: KeyValue;
-}
-
-/** Each key of a range that either state has, in order. */
-export async function* pairsIn(range: KeyRange, before: State, now: State): AsyncGenerator<Pair> {
-  const olds = before.read(range)[Symbol.asyncIterator]();
-  let next = await olds.next();
-  for await (const live of now.read(range)) {
-    for (; !next.done && next.value.key.compare(live.key) < 0; next = await olds.next())
-      yield { key: next.value.key, old: next.value };
-    const old = !next.done && next.value.key.equals(live.key) ? next.value : undefined;
-    yield { key: live.key, old, live };
-    if (old) next = await olds.next();
-  }
-  for (; !next.done; next = await olds.next()) yield { key: next.value.key, old: next.value };
-}
-
 /** Undefined if the key is as it was. */
-export function keyStepOf({ key, old, live }: Pair, deleteExtra = false): KeyStep | undefined {
+export function keyStepOf(pair: Pair, deleteExtra = false): KeyStep | undefined {
+  if (!hasChanged(pair)) return undefined;
+  const { key, before, after } = pair;
   // A copy, since the key is a view of a whole page.
-  const step = { key: Buffer.from(key), seen: live?.modRevision ?? 0n, lease: old?.lease ?? 0n };
-  if (!old) return deleteExtra ? { ...step, action: 'delete' } : { ...step, action: 'keep', note: IS_NEWER };
-  if (!live) return { ...step, action: 'create' };
-  return old.lease === live.lease && old.value.equals(live.value) ? undefined : { ...step, action: 'update' };
+  const step = { key: Buffer.from(key), seen: after?.modRevision ?? 0n, lease: before?.lease ?? 0n };
+  if (before) return { ...step, action: after ? 'update' : 'create' };
+  return deleteExtra ? { ...step, action: 'delete' } : { ...step, action: 'keep', note: IS_NEWER };
 }
 
 export async function writeKeys(connection: Connection, { steps, range, before }: KeyPlan): Promise<void> {

@@ -1,9 +1,11 @@
 // Reads what a plan needs from the earlier state and from the cluster.
+
 import type { Editor } from '../../kubernetes/object.ts';
 import type { ObjectKey } from '../../kubernetes/object-keys.ts';
+import type { Earlier } from '../deleted/last-alive.ts';
 import { holdsAddresses } from './addresses.ts';
 import { diskFates } from './disk-fates.ts';
-import type { Earlier, Places } from './earlier-state.ts';
+import type { Places } from './earlier-state.ts';
 import { LiveObjects } from './live-objects.ts';
 import { readObjects, VOLUMES } from './objects.ts';
 import type { KeyPlan } from './plain-keys.ts';

@@ -13,12 +13,12 @@ import {
   type SelectorFlags,
 } from '../../kubernetes/selector.ts';
 import { isKubernetes } from '../../kubernetes/values.ts';
-import { type KeyRange, matcher, type State } from '../../model/key-range.ts';
+import { eachName, type KeyRange, matcher, pairsIn, type State } from '../../model/key-range.ts';
 import type { Viewer } from '../../points/view.ts';
 import { keyBytes, keyName } from '../../snapshot/keyspace.ts';
 import { whyMadeAnew } from './comeback.ts';
 import { idOf, Ownership, placeOf, rangesOf, type Stored, wasBroughtBack } from './objects.ts';
-import { type KeyStep, keyStepOf, pairsIn } from './plain-keys.ts';
+import { type KeyStep, keyStepOf } from './plain-keys.ts';
 import { blocked, type Verdict, type Wish, writes } from './plan-steps.ts';
 import type { Choice, Known } from './planning.ts';
 import { GIVE_CONFIG } from './remedies.ts';
@@ -65,10 +65,8 @@ async function chooseObjects(
   const note = (name: string) => {
     const place = placeOf(prefix, keyBytes(name));
     if (place && matchesKey(selector, place)) places.set(idOf(place), place);
-    return false;
   };
-  for (const state of [then, live])
-    for (const range of rangesOf(prefix)) for await (const _ of state.read(range, note));
+  for (const state of [then, live]) for (const range of rangesOf(prefix)) await eachName(state, range, note);
 
   async function pick(known: Known): Promise<Wish> {
     const { before, now } = known;
@@ -104,8 +102,7 @@ const isUnder = (prefix: string, key: Buffer) => rangesOf(prefix).some((range) =
 /** The prefix of the Kubernetes cluster that these keys belong to, if there is one. */
 async function prefixOver(keys: Buffer[], chosen: string | undefined, states: State[]): Promise<string | undefined> {
   if (!keys.length) return undefined;
-  const search = new PrefixSearch(chosen);
-  for (const state of states) await search.look(state);
+  const search = await PrefixSearch.in(states, chosen);
   const [only, another] = search.found.filter((prefix) => keys.some((key) => isUnder(prefix, key)));
   return chosen || another ? search.choose() : only;
 }
@@ -125,7 +122,7 @@ async function chooseKeys(
     const step = keyStepOf(pair, deleteExtra);
     if (!step) continue;
     steps.push(step);
-    const value = [pair.old, pair.live].find((kv) => kv && isKubernetes(kv.value))?.value;
+    const value = [pair.before, pair.after].find((kv) => kv && isKubernetes(kv.value))?.value;
     if (value) ofKubernetes.set(step, { isJson: value.toString('latin1', 0, 1) === '{' });
   }
   // "Nothing differs" would be true of a mistyped prefix too, and would read as success.

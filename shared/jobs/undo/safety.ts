@@ -9,7 +9,7 @@ import type { Listed } from '../../model/manifest.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
 import { type BackupOptions, backup } from '../backup/backup.ts';
-import type { Earlier } from './earlier-state.ts';
+import type { Earlier } from '../deleted/last-alive.ts';
 
 /** Wrong endpoints would put one cluster's keys into another, and its backup into this store as a reset. */
 export async function requireOwnCluster(store: Store, clusterId: string): Promise<void> {

@@ -1,4 +1,5 @@
 // What `undelete` selects: one deleted object with all that went with it, as it was before the deletion began.
+
 import { collect } from '../../core/async.ts';
 import { hasCode, LifeboatError, usage } from '../../core/errors.ts';
 import { DAY, HOUR } from '../../core/units.ts';
@@ -15,6 +16,7 @@ import {
 } from '../../kubernetes/resources.ts';
 import { namesOnlyBuiltIns, parseSelector } from '../../kubernetes/selector.ts';
 import { describeValue } from '../../kubernetes/values.ts';
+import { exactly } from '../../model/key-range.ts';
 import type { Viewer } from '../../points/view.ts';
 import { withLastAlive } from '../deleted/last-alive.ts';
 import { resourcesKnowing } from '../deleted/past-resources.ts';
@@ -131,7 +133,7 @@ async function select(places: Places, request: UndeleteRequest, editor: Editor, 
   const { viewer, connection } = places;
   const place = await findPlace(places, prefix, request);
   const key = objectKey(prefix, place);
-  const [kv] = await collect((await liveState(connection)).read({ key: Buffer.from(key), prefix: false }));
+  const [kv] = await collect((await liveState(connection)).read(exactly(key)));
   const live = kv && toStored(place, kv, editor);
   return {
     command: 'undelete',

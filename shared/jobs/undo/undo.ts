@@ -1,5 +1,6 @@
 // The engine behind revert and undelete: one plan from the state then, the state now and a selection, and one way to
 // write it, watch it, store the result and resume.
+
 import { LifeboatError, toLifeboatError } from '../../core/errors.ts';
 import { withSurvey } from '../../etcd/survey.ts';
 import { NOW } from '../../history/locate.ts';
@@ -8,15 +9,8 @@ import type { State } from '../../model/key-range.ts';
 import type { Viewer, ViewRequest } from '../../points/view.ts';
 import type { Store } from '../../store/store.ts';
 import type { BackupOptions } from '../backup/backup.ts';
-import {
-  type Earlier,
-  isFixed,
-  namesPoint,
-  type Places,
-  refuseDrift,
-  withPoint,
-  withUnfinishedPoint,
-} from './earlier-state.ts';
+import type { Earlier } from '../deleted/last-alive.ts';
+import { isFixed, namesPoint, type Places, refuseDrift, withPoint, withUnfinishedPoint } from './earlier-state.ts';
 import { writeKeys } from './plain-keys.ts';
 import { hasFailed, writes } from './plan-steps.ts';
 import { type Choice, makePlan, type Plan } from './planning.ts';

@@ -1,10 +1,10 @@
 // Reads a built-in object from protobuf, and gives it the shape that Go's JSON encoder would.
+
 import type { WireValue } from '../../core/protobuf.ts';
+import { PROTOBUF_MAGIC } from '../values.ts';
 import { SCALARS, SPECIAL_MESSAGES } from './leaf-types.ts';
 import { Malformed, readJsonOrCbor, sortedObject, type Trail } from './plain-data.ts';
 import { asBytes, bytesAt, splitFields, textAt } from './wire-fields.ts';
-
-export const PROTOBUF_MAGIC = Buffer.from('k8s\0');
 
 /** What scripts/kubernetes-schema.mjs writes. */
 export interface Schema {

@@ -1,14 +1,16 @@
 // The ciphers with which the API server encrypts values at rest.
+
 import { type CipherGCMTypes, createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
 import { xsalsa20poly1305 } from '@noble/ciphers/salsa.js';
+import { startsWith } from '../../core/bytes.ts';
 import { printable } from '../../core/text.ts';
-import type { Opaque } from '../object.ts';
-import { CBOR_MAGIC, encryptionOf } from '../values.ts';
-import { PROTOBUF_MAGIC } from './built-in-kinds.ts';
+import type { Opaque, Value } from '../object.ts';
+import { CBOR_MAGIC, encryptionOf, PROTOBUF_MAGIC } from '../values.ts';
 import type { Cipher, EncryptionKey } from './encryption-config.ts';
-import { startsWith } from './plain-data.ts';
 
 export const ENCRYPTED_MAGIC = Buffer.from('k8s:enc:');
+
+export const isEncryptedValue = (value: Buffer) => startsWith(value, ENCRYPTED_MAGIC);
 
 const CBC_IV_SIZE = 16;
 const GCM_NONCE_SIZE = 12;
@@ -99,7 +101,8 @@ function explain(value: Buffer, keys: EncryptionKey[] | undefined, wasTried: boo
  * Like the API server, this tries in turn each key that has the provider and name in the value's prefix. Unlike it, this
  * also takes keys that are listed for other resources, since a backup may be older than the configuration.
  */
-export function decrypt(etcdKey: Buffer, value: Buffer, keys: EncryptionKey[] | undefined): Buffer | Opaque {
+export function decrypt({ key: etcdKey, value }: Value, keys: EncryptionKey[] | undefined): Buffer | Opaque {
+  if (!isEncryptedValue(value)) return value;
   const named = keys?.filter((key) => startsWith(value, prefixOf(key))) ?? [];
   for (const key of named) {
     const plain = tryKey(key, etcdKey, value);

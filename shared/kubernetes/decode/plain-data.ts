@@ -1,6 +1,9 @@
 // Reads JSON and CBOR into the plain data that kubectl prints.
+
 import { decode as parseCbor } from 'cborg';
 import { isInteger, parse as parseLossless } from 'lossless-json';
+import { startsWith } from '../../core/bytes.ts';
+import { compare } from '../../core/order.ts';
 import { CBOR_MAGIC } from '../values.ts';
 
 /** Far deeper than any real object, and shallow enough for every recursive printer. */
@@ -27,14 +30,9 @@ export class Trail {
   }
 }
 
-export const startsWith = (bytes: Buffer, prefix: Buffer) => bytes.subarray(0, prefix.length).equals(prefix);
-
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 /** kubectl prints keys in order. `fromEntries` also keeps a key named `__proto__` as plain data. */
 export const sortedObject = (entries: [string, unknown][]): Record<string, unknown> =>
-  Object.fromEntries(entries.sort(([a], [b]) => Number(a > b) - Number(a < b)));
+  Object.fromEntries(entries.sort(([a], [b]) => compare(a, b)));
 
 /** JavaScript would round an integer beyond 2^53, so that one keeps its digits as text, and is reported. */
 export function exactInteger(value: bigint, trail: Trail): number | string {

@@ -1,6 +1,6 @@
 // The API server stores a CustomResourceDefinition as v1beta1, which is smaller, but has served only v1 since 1.22.
-import type { KubeObject } from '../object.ts';
-import { isRecord, sortedObject } from './plain-data.ts';
+import { isRecord, type KubeObject } from '../object.ts';
+import { sortedObject } from './plain-data.ts';
 
 type Fields = Record<string, unknown>;
 

@@ -1,17 +1,16 @@
 // From the bytes in etcd to an object, or to the reason why there is none.
 
+import { startsWith } from '../../core/bytes.ts';
 import { printable } from '../../core/text.ts';
-import type { KeyValue } from '../../model/changes.ts';
-import type { Decoded, Decoder, KubeObject } from '../object.ts';
-import { CBOR_MAGIC } from '../values.ts';
-import { BuiltInKinds, PROTOBUF_MAGIC, UnknownKind } from './built-in-kinds.ts';
-import { decrypt, ENCRYPTED_MAGIC } from './decrypt.ts';
+import { type Decoded, type Decoder, isRecord, type KubeObject } from '../object.ts';
+import { CBOR_MAGIC, JSON_START, PROTOBUF_MAGIC } from '../values.ts';
+import { BuiltInKinds, UnknownKind } from './built-in-kinds.ts';
+import { decrypt } from './decrypt.ts';
 import type { EncryptionKey } from './encryption-config.ts';
-import { isRecord, Malformed, readJsonOrCbor, sortedObject, startsWith, Trail } from './plain-data.ts';
+import { Malformed, readJsonOrCbor, sortedObject, Trail } from './plain-data.ts';
 import schema from './schema.json' with { type: 'json' };
 import { toServedVersion } from './served-version.ts';
 
-const JSON_START = Buffer.from('{');
 const NOT_AN_OBJECT = 'The value is not a Kubernetes object.';
 /** A damaged value could give a kind's name of any length. */
 const MAX_KIND_LENGTH = 200;
@@ -51,8 +50,8 @@ function decodePlain(value: Buffer, modRevision: bigint): Decoded {
 
 /** `keys` is undefined when no encryption configuration was given. */
 export const createDecoder = (keys?: EncryptionKey[]): Decoder => ({
-  decode({ key, value, modRevision }: Pick<KeyValue, 'key' | 'value' | 'modRevision'>) {
-    const plain = startsWith(value, ENCRYPTED_MAGIC) ? decrypt(key, value, keys) : value;
-    return Buffer.isBuffer(plain) ? decodePlain(plain, modRevision) : plain;
+  decode(stored) {
+    const plain = decrypt(stored, keys);
+    return Buffer.isBuffer(plain) ? decodePlain(plain, stored.modRevision) : plain;
   },
 });

@@ -1,16 +1,19 @@
 // Reads a stored object into fields that can be changed, and writes those back. Nothing is lost on the way: what this
 // release does not know, or has no need to look into, stays bytes.
+
 import { isUtf8 } from 'node:buffer';
 import { stringify } from 'lossless-json';
+import { startsWith } from '../../core/bytes.ts';
 import { compare } from '../../core/order.ts';
 import { encodeMessage, type WireField, type WireValue } from '../../core/protobuf.ts';
 import { SECOND } from '../../core/units.ts';
-import { type Field, PROTOBUF_MAGIC } from '../decode/built-in-kinds.ts';
+import type { Field } from '../decode/built-in-kinds.ts';
 import { SPECIAL_MESSAGES } from '../decode/leaf-types.ts';
-import { Malformed, readJsonOrCbor, startsWith, Trail } from '../decode/plain-data.ts';
+import { Malformed, readJsonOrCbor, Trail } from '../decode/plain-data.ts';
 import { kinds } from '../decode/stored-object.ts';
 import { asBytes, asInteger, splitFields, textAt } from '../decode/wire-fields.ts';
 import type { Draft } from '../object.ts';
+import { PROTOBUF_MAGIC } from '../values.ts';
 
 type Wire = [number: number, values: WireValue[]];
 

@@ -1,16 +1,14 @@
-import type { KeyValue } from '../../model/changes.ts';
-import { decrypt, ENCRYPTED_MAGIC } from '../decode/decrypt.ts';
+import { decrypt } from '../decode/decrypt.ts';
 import type { EncryptionConfig } from '../decode/encryption-config.ts';
-import { startsWith } from '../decode/plain-data.ts';
 import { createDecoder } from '../decode/stored-object.ts';
-import type { Editor } from '../object.ts';
+import type { Editor, Value } from '../object.ts';
 import { openValue } from './drafts.ts';
 import { seal } from './sealing.ts';
 
 /** `config` is undefined when no encryption configuration was given. */
 export function createEditor(config?: EncryptionConfig): Editor {
-  function open({ key, value }: Pick<KeyValue, 'key' | 'value'>) {
-    const plain = startsWith(value, ENCRYPTED_MAGIC) ? decrypt(key, value, config?.keys) : value;
+  function open(stored: Value) {
+    const plain = decrypt(stored, config?.keys);
     if (!Buffer.isBuffer(plain)) throw new Error(plain.problem);
     return openValue(plain);
   }

@@ -1,29 +1,24 @@
 // One value under a key that the API server lacks makes it fail every list of that kind. So a value is stored the way
 // that the API server last stored its kind. The configuration may be out of date, and counts only where nothing shows that.
 import { printable } from '../../core/text.ts';
-import type { KeyValue } from '../../model/changes.ts';
-import { decrypt, ENCRYPTED_MAGIC, encrypt, tryKey } from '../decode/decrypt.ts';
+import { decrypt, ENCRYPTED_MAGIC, encrypt, isEncryptedValue, tryKey } from '../decode/decrypt.ts';
 import type { EncryptionConfig, EncryptionKey } from '../decode/encryption-config.ts';
-import { Malformed, startsWith } from '../decode/plain-data.ts';
+import { Malformed } from '../decode/plain-data.ts';
 import { splitFields, textAt } from '../decode/wire-fields.ts';
-import type { StorageFacts } from '../object.ts';
+import type { StorageFacts, Value } from '../object.ts';
 import { encryptionOf } from '../values.ts';
-
-type Old = Pick<KeyValue, 'key' | 'value' | 'modRevision'>;
 
 /** How a kind is stored: with a key that we hold, like a sample whose key we lack, or in the clear. */
 type Storage = { key: EncryptionKey } | { sample: Buffer } | 'clear' | 'unknown';
 
 const MAX_NAME = 256;
 
-const isEncrypted = (value: Buffer) => startsWith(value, ENCRYPTED_MAGIC);
-
-function storageOf(old: Old, { resource, newest }: StorageFacts, config?: EncryptionConfig): Storage {
-  if (newest && isEncrypted(newest.value)) {
+function storageOf(old: Value, { resource, newest }: StorageFacts, config?: EncryptionConfig): Storage {
+  if (newest && isEncryptedValue(newest.value)) {
     const key = config?.keys.find((each) => tryKey(each, newest.key, newest.value));
     return key ? { key } : { sample: newest.value };
   }
-  const wasClear = !isEncrypted(old.value);
+  const wasClear = !isEncryptedValue(old.value);
   // A clear value that is older than an encrypted one only shows that it has not been written since.
   if (newest && (wasClear || newest.modRevision > old.modRevision)) return 'clear';
   if (!config) return wasClear ? 'clear' : 'unknown';
@@ -54,11 +49,11 @@ function shareKey(value: Buffer, sample: Buffer): boolean {
 }
 
 const describe = (value: Buffer) =>
-  isEncrypted(value) ? `encrypted with ${printable(encryptionOf(value) ?? 'an unnamed key')}` : 'not encrypted';
+  isEncryptedValue(value) ? `encrypted with ${printable(encryptionOf(value) ?? 'an unnamed key')}` : 'not encrypted';
 
-export function seal(old: Old, facts: StorageFacts, config?: EncryptionConfig, edited?: Buffer): Buffer | string {
+export function seal(old: Value, facts: StorageFacts, config?: EncryptionConfig, edited?: Buffer): Buffer | string {
   const storage = storageOf(old, facts, config);
-  const opened = edited ?? (isEncrypted(old.value) ? decrypt(old.key, old.value, config?.keys) : old.value);
+  const opened = edited ?? decrypt(old, config?.keys);
   const plain = Buffer.isBuffer(opened) ? opened : undefined;
   const was = `it is ${describe(old.value)}`;
 
