@@ -1,6 +1,6 @@
 import { eachName, hasChanged, type KeyRange, matcher, pairsIn } from '../../model/key-range.ts';
 import { stateOfView, type View } from '../../points/view.ts';
-import { eachRecord, keyBytes, readKeyspace } from '../../snapshot/keyspace.ts';
+import { eachRecord, keyBytes } from '../../snapshot/keyspace.ts';
 
 /** The live keys in order, with one value in memory at a time. */
 export const liveKeys = (view: View, range: KeyRange) => stateOfView(view, range).read(range);
