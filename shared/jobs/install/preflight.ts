@@ -8,7 +8,7 @@ import { plural } from '../../core/text.ts';
 import { liveState } from '../../etcd/live-history.ts';
 import { withSnapshotStream } from '../../etcd/snapshot-stream.ts';
 import { withSurvey } from '../../etcd/survey.ts';
-import { prefixesOf } from '../../kubernetes/prefix.ts';
+import { PrefixSearch } from '../../kubernetes/prefix.ts';
 import { planJournal } from '../../model/journal-retention.ts';
 import { takenAt } from '../../model/marks.ts';
 import { planRetention } from '../../model/retention.ts';
@@ -31,7 +31,7 @@ export function checkEtcd(settings: Settings, signal: AbortSignal): Promise<bool
     const { connection } = survey.member(survey.source);
     // Its first bytes prove the right to take one.
     await withSnapshotStream(connection, async () => {});
-    return (await prefixesOf(await liveState(connection))).length > 0;
+    return (await PrefixSearch.in([await liveState(connection)])).hasAny;
   });
 }
 
