@@ -88,7 +88,7 @@ export async function onHost<F extends Flags>(
   // A flag beats the file, and so does what a flag finds.
   const isAskedByFile = Boolean(fromFile.kubeadm || fromFile.etcdConfig);
   const added = flagsFromHost(command, setup, reporter, isAskedByFile ? fromFile : {});
-  let flags: F = { ...typed, ...added, hostFile: setup.file, findsOthers: Boolean(added.endpoints) };
+  let flags: F = { ...typed, ...added, host: setup, findsOthers: Boolean(added.endpoints) };
   if (typed.kubeadm && hasFlag(command, 'encryptionConfig') && !resolveSetting('encryptionConfig', typed))
     flags.encryptionConfig = findEncryptionConfig();
   if (added.endpoints) flags = await withEveryMember(flags, signal);

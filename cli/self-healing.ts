@@ -1,5 +1,6 @@
 // The flags and the output of `restore --if-empty`.
 import { type Command, Option } from 'commander';
+import { initialClusterOf } from '../shared/config/host-values.ts';
 import { usage } from '../shared/core/errors.ts';
 import type { PointRequest } from '../shared/history/choose-point.ts';
 import { type Healed, type HealOptions, restoreIfEmpty } from '../shared/jobs/heal/heal.ts';
@@ -10,8 +11,6 @@ import { restoreOptions } from './flags/requests.ts';
 export interface HealFlags extends Pick<HealOptions, 'allowNew' | 'waitForMembers'> {
   ifEmpty?: boolean;
   maxAge?: string;
-  /** Not a flag: the file that --kubeadm or --etcd-config has read. */
-  hostFile?: string;
 }
 
 export function healOptions(command: Command): void {
@@ -63,10 +62,10 @@ const unknownMembers = (hostFile: string) =>
   );
 
 export async function heal(cli: Cli, request: PointRequest, options: Partial<HealOptions> & HealFlags): Promise<void> {
-  const { dataDir, hostFile, initialCluster, allowNew, waitForMembers } = options;
+  const { dataDir, host, initialCluster, allowNew, waitForMembers } = options;
   if (!dataDir) throw usage('No data directory is named.', 'Give --data-dir, --kubeadm or --etcd-config.');
   // It is thrown only when the backups are opened, since a member that has its data must still start.
-  const obstacle = hostFile && !initialCluster ? unknownMembers(hostFile) : undefined;
+  const obstacle = host && !initialCluster && !initialClusterOf(host).isWhole ? unknownMembers(host.file) : undefined;
   const source = async () => {
     if (obstacle) throw obstacle;
     return cli.source();

@@ -56,6 +56,7 @@ export default define<Flags>({
       .option('--plan <file>', 'restore one member of this plan, from `lifeboat plan -o` or `--bundle`')
       .option('--check', 'try everything short of changing anything; etcd may still be running')
       .option('--force', 'move existing data aside, unless etcd is running on it; it is never deleted')
+      .option('--owner <user[:group]>', 'who etcd runs as (default: as its unit, its pod or its old data shows)')
       .option('--tool <etcdutl|path>', "have etcd's own tool write the data directory: the one on PATH, or this one")
       .option('--termination-log <file>', 'write the reason for a failure here, for an init container')
       .optionsGroup('As in etcdutl:')

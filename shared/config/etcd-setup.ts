@@ -3,6 +3,7 @@ import { isAbsolute, resolve } from 'node:path';
 import { errno, usage } from '../core/errors.ts';
 import { readSettingsFile } from '../core/settings-file.ts';
 import { parseSettingsYaml } from '../core/settings-yaml.ts';
+import type { Account } from '../datadir/owner.ts';
 
 /** A value that only a shell or the kubelet could work out. It is an error only where it is needed. */
 export const COMPUTED = Symbol('computed');
@@ -13,6 +14,8 @@ export type EtcdFlags = Map<string, string | typeof COMPUTED>;
 export interface EtcdSetup {
   file: string;
   flags: EtcdFlags;
+  /** Who etcd runs as, if a pod or a unit starts it. */
+  account?: Account;
   /** In a pod: where a path of the container lies on the host, if a hostPath volume holds it. */
   onHost?(path: string): string | undefined;
 }
@@ -23,6 +26,15 @@ export const flagOfVariable = (variable: string) =>
     .replace(/^ETCD_/, '')
     .toLowerCase()
     .replaceAll('_', '-');
+
+/** Each flag with its value, in order. One that stands last, or before another flag, is a switch that is on. */
+export function argumentsOf(words: string[]): [name: string, value: string][] {
+  return words.flatMap((word, index) => {
+    const [, name, attached] = word.match(/^--?([\w-]+)(?:=(.*))?$/s) ?? [];
+    const next = words[index + 1] ?? '-';
+    return name ? [[name, attached ?? (next.startsWith('-') ? 'true' : next)]] : [];
+  });
+}
 
 /** An empty value is unset, as it is for etcd. `instead` is our own flag that can take the setting's place. */
 export function textOf({ file, flags }: EtcdSetup, name: string, instead: string): string | undefined {

@@ -2,9 +2,10 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { usage } from '../core/errors.ts';
+import { hasCode, usage } from '../core/errors.ts';
 import { isEnvironmentFile, parseEnvironmentFile } from './environment-file.ts';
 import { COMPUTED, type EtcdFlags, type EtcdSetup, parseSetupYaml, pathOf, readSetupFile } from './etcd-setup.ts';
+import { etcdUnits, unitReading } from './etcd-unit.ts';
 import { readStaticPod } from './static-pod.ts';
 
 /** A file with none of these is not etcd's. */
@@ -36,6 +37,9 @@ function followConfigFile(setup: EtcdSetup): EtcdSetup {
 
 function readAnyKind(file: string): EtcdSetup {
   const text = readSetupFile(file);
+  // Debian's file holds only comments at first, and its unit has the rest.
+  const unit = unitReading(file);
+  if (unit) return followConfigFile({ file, flags: unit.flags, account: unit.account });
   if (isEnvironmentFile(text)) return followConfigFile({ file, flags: parseEnvironmentFile(text) });
   const document = parseSetupYaml(file, text);
   if (mappingOf(document).spec) return followConfigFile(readStaticPod(file, document));
@@ -50,6 +54,17 @@ export function readEtcdConfig(file: string): EtcdSetup {
     `${setup.file} sets none of etcd's name, data directory and URLs.`,
     'Name the file that etcd starts from: `systemctl cat etcd` shows it. Or give the settings as flags.',
   );
+}
+
+/** The settings of each of this host's etcd units, for a command that was given no file. */
+export function readEtcdUnits(): EtcdSetup[] {
+  try {
+    return etcdUnits().map(followConfigFile);
+  } catch (error) {
+    // Nobody asked for these files, and the command may not be about their etcd at all.
+    if (hasCode(error, 'usage')) return [];
+    throw error;
+  }
 }
 
 /** Reads etcd's manifest where the kubelet runs it, or where the runbook has moved it. */

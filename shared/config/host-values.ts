@@ -105,6 +105,8 @@ export function initialClusterOf(setup: EtcdSetup) {
   const list = textOf(setup, 'initial-cluster', '--initial-cluster');
   const names = new Set(splitList(list ?? '').map((pair) => pair.split('=')[0]));
   // A member that joined later lists only those that were there by then, and so does every host of kubeadm's.
-  const isWhole = Boolean(list) && !setup.onHost && setup.flags.get('initial-cluster-state') !== 'existing';
+  const isAlone = !list && !['discovery', 'discovery-srv', 'discovery-endpoints'].some((name) => setup.flags.get(name));
+  const isWhole =
+    (Boolean(list) || isAlone) && !setup.onHost && setup.flags.get('initial-cluster-state') !== 'existing';
   return { list, size: names.size, isWhole };
 }

@@ -2,7 +2,7 @@
 import { basename, join, relative } from 'node:path';
 import * as z from 'zod';
 import { usage } from '../core/errors.ts';
-import { COMPUTED, type EtcdFlags, type EtcdSetup, flagOfVariable } from './etcd-setup.ts';
+import { argumentsOf, COMPUTED, type EtcdFlags, type EtcdSetup, flagOfVariable } from './etcd-setup.ts';
 
 const listOf = <T>(item: z.ZodType<T>) =>
   z
@@ -10,7 +10,12 @@ const listOf = <T>(item: z.ZodType<T>) =>
     .nullish()
     .transform((items) => items ?? []);
 
+const securitySchema = z
+  .object({ runAsUser: z.number().nullish(), runAsGroup: z.number().nullish(), runAsNonRoot: z.boolean().nullish() })
+  .nullish();
+
 const containerSchema = z.object({
+  securityContext: securitySchema,
   name: z.string(),
   command: listOf(z.coerce.string()),
   args: listOf(z.coerce.string()),
@@ -20,6 +25,7 @@ const containerSchema = z.object({
 
 const podSchema = z.object({
   spec: z.object({
+    securityContext: securitySchema,
     containers: listOf(containerSchema),
     volumes: listOf(z.object({ name: z.string(), hostPath: z.object({ path: z.string() }).optional() })),
   }),
@@ -30,14 +36,7 @@ type Container = z.infer<typeof containerSchema>;
 /** The kubelet replaces `$(NAME)` by a variable's value. */
 const plain = (value: string) => (value.includes('$(') ? COMPUTED : value);
 
-/** Each flag with its value, in order. A flag that takes no value gets the next word too, but none of those is read. */
-function argumentsOf({ command, args }: Container): [name: string, value: string][] {
-  const words = [...command, ...args];
-  return words.flatMap((word, index) => {
-    const [, name, attached] = word.match(/^--?([\w-]+)(?:=(.*))?$/s) ?? [];
-    return name ? [[name, attached ?? words[index + 1] ?? '']] : [];
-  });
-}
+const wordsOf = ({ command, args }: Container) => [...command, ...args];
 
 /** A flag wins over a variable, and a later flag over an earlier one. */
 function flagsOf(container: Container): EtcdFlags {
@@ -45,7 +44,7 @@ function flagsOf(container: Container): EtcdFlags {
   for (const { name, value = '', valueFrom } of container.env) {
     if (name.startsWith('ETCD_')) flags.set(flagOfVariable(name), valueFrom ? COMPUTED : plain(value));
   }
-  for (const [name, value] of argumentsOf(container)) flags.set(name, plain(value));
+  for (const [name, value] of argumentsOf(wordsOf(container))) flags.set(name, plain(value));
   return flags;
 }
 
@@ -69,16 +68,23 @@ function readContainer(file: string, document: unknown, name: string, hint: stri
     if (!mount || !hostPath) return undefined;
     return join(hostPath.path, mount.subPath ?? '', relative(mount.mountPath, path));
   };
-  return { container, onHost };
+  const { runAsUser, runAsGroup, runAsNonRoot } = { ...pod.data.spec.securityContext, ...container.securityContext };
+  const account = {
+    from: file,
+    user: runAsUser?.toString(),
+    group: runAsGroup?.toString(),
+    isNotRoot: Boolean(runAsNonRoot),
+  };
+  return { container, onHost, account };
 }
 
 export function readStaticPod(file: string, document: unknown): EtcdSetup {
-  const { container, onHost } = readContainer(file, document, 'etcd', "Give the member's settings as flags instead.");
-  return { file, flags: flagsOf(container), onHost };
+  const { container, ...rest } = readContainer(file, document, 'etcd', "Give the member's settings as flags instead.");
+  return { file, flags: flagsOf(container), ...rest };
 }
 
 /** The flags of any component of the control plane, with those that are repeated. */
 export function readPodArguments(file: string, document: unknown, component: string) {
   const { container, onHost } = readContainer(file, document, component, 'Name the paths, in place of --kubeadm.');
-  return { flags: argumentsOf(container), onHost };
+  return { flags: argumentsOf(wordsOf(container)), onHost };
 }

@@ -21,6 +21,11 @@ export async function statIfExists(path: string, { follow = false } = {}): Promi
   }
 }
 
+/** The path itself if it exists, or else the nearest folder above it that does. */
+export async function nearestFolder(path: string): Promise<string> {
+  return (await statIfExists(path)) ? path : nearestFolder(dirname(path));
+}
+
 /** Makes a file's content, or a directory's entries, survive a power cut. */
 export async function sync(path: string): Promise<void> {
   await withFile(path, 'r', (file) => file.sync());

@@ -1,27 +1,34 @@
-import { access, constants, lchown, mkdir, readdir, readFile, realpath, rename, stat } from 'node:fs/promises';
-import { basename, dirname, join, resolve } from 'node:path';
-import { LifeboatError } from '../core/errors.ts';
-import { removeAbandoned, SCRATCH_PREFIX, statIfExists, sync } from '../core/files.ts';
+import {
+  access,
+  chmod,
+  chown,
+  constants,
+  lchown,
+  mkdir,
+  readdir,
+  readFile,
+  realpath,
+  rename,
+  stat,
+} from 'node:fs/promises';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { errno, LifeboatError, usage } from '../core/errors.ts';
+import { nearestFolder, removeAbandoned, statIfExists, sync } from '../core/files.ts';
 import { idPrefix } from '../model/ids.ts';
+import { ASIDE } from './contents.ts';
+import { mayWrite, type Owner } from './owner.ts';
 import { refuseRunningEtcd } from './running-etcd.ts';
-
-const ASIDE = '.before-restore-';
-
-export const isData = (name: string) =>
-  name !== 'lost+found' && !name.startsWith(SCRATCH_PREFIX) && !name.startsWith(ASIDE);
 
 /** In each line of mountinfo, the fifth field is the mount point, with a space written as `\040`. */
 const mountPointOf = (line: string) => line.split(' ')[4]?.replaceAll('\\040', ' ');
 
-async function isMountPoint(dir: string): Promise<boolean> {
-  try {
-    const mounts = await readFile('/proc/self/mountinfo', 'utf8');
-    return mounts.split('\n').map(mountPointOf).includes(dir);
-  } catch {
-    // Only Linux has this file.
-    return false;
-  }
+async function mountPoints(): Promise<string[]> {
+  // Only Linux has this file.
+  const mounts = await readFile('/proc/self/mountinfo', 'utf8').catch(() => '');
+  return mounts.split('\n').flatMap((line) => mountPointOf(line) ?? []);
 }
+
+export const isWithin = (path: string, dir: string) => relative(dir, path).split('/')[0] !== '..';
 
 async function isWritable(dir: string): Promise<boolean> {
   try {
@@ -34,88 +41,116 @@ async function isWritable(dir: string): Promise<boolean> {
 
 /** Whether a rename can move things between a directory and its parent. It cannot across a mount. */
 async function reachesParent(dir: string): Promise<boolean> {
-  if (await isMountPoint(dir)) return false;
+  if ((await mountPoints()).includes(dir)) return false;
   if (!(await isWritable(dirname(dir)))) return false;
   const own = await stat(dir);
   const parent = await stat(dirname(dir));
   return own.dev === parent.dev;
 }
 
+/** The path without links, whether or not it exists yet. */
+export async function realPathOf(given: string): Promise<string> {
+  const path = resolve(given);
+  const present = await nearestFolder(path);
+  try {
+    return join(await realpath(present), relative(present, path));
+  } catch (cause) {
+    if (errno(cause) !== 'ENOENT') throw cause;
+    throw usage(`${present} is a link that leads nowhere.`, 'Mount the disk, or make the folder that it names.', cause);
+  }
+}
+
 /** Removes the drafts that killed restores have left beside a directory, or inside it. */
 export async function removeDrafts(given: string): Promise<void> {
-  const path = await realpath(given).catch(() => resolve(given));
-  await removeAbandoned(dirname(path));
+  const path = await realPathOf(given);
+  await removeAbandoned(await nearestFolder(dirname(path)));
   await removeAbandoned(path);
+}
+
+/** Makes a folder and those above it, so that the owner can enter them whatever the umask is. */
+export async function makeFolder(path: string, mode: number, owner: Owner | undefined): Promise<void> {
+  if (await statIfExists(path)) return;
+  await makeFolder(dirname(path), 0o755, owner);
+  await mkdir(path, { mode, recursive: true });
+  await chmod(path, mode);
+  if (owner) await chown(path, owner.uid, owner.gid);
+  await sync(dirname(path));
 }
 
 /** A data or WAL directory that a restore fills. Its content arrives by rename, and what it held is never deleted. */
 export class Destination {
   readonly path: string;
-  /** Where drafts and displaced data go: beside the directory, or inside it when it is a mount point. */
-  readonly home: string;
-  readonly #force: boolean;
+  readonly owner: Owner | undefined;
+  readonly #isEtcds: (name: string) => boolean;
 
-  private constructor(path: string, home: string, force: boolean) {
+  /** `path` has no links. `isEtcds` tells the entries that a restore replaces. */
+  constructor(path: string, isEtcds: (name: string) => boolean, owner: Owner | undefined) {
     this.path = path;
-    this.home = home;
-    this.#force = force;
+    this.owner = owner;
+    this.#isEtcds = isEtcds;
   }
 
-  /** Only finds out where things would go. */
-  static async at(given: string, force: boolean): Promise<Destination> {
-    const exists = await statIfExists(given);
-    const path = exists ? await realpath(given) : resolve(given);
-    const workInside = exists && !(await reachesParent(path));
-    return new Destination(path, workInside ? path : dirname(path), force);
+  /** Inside the directory if it exists: a file keeps the SELinux label and the ACL of the folder that it was made in. */
+  draftFolder(): Promise<string> {
+    return nearestFolder(this.path);
   }
 
-  static async open(given: string, force: boolean): Promise<Destination> {
-    const destination = await Destination.at(given, force);
-    // A directory that cannot be filled is refused before any work is done.
-    await destination.check();
-    await mkdir(destination.home, { recursive: true });
-    return destination;
+  /** etcd's entries in the directory. */
+  async data(): Promise<string[]> {
+    return (await statIfExists(this.path)) ? (await readdir(this.path)).filter(this.#isEtcds) : [];
   }
 
-  /** Refuses data without --force, and a running etcd's always. Returns a warning if it cannot tell whether one runs. */
-  async check(): Promise<string | undefined> {
-    return refuseRunningEtcd(this.path, await this.#displaced());
+  /** Returns a warning if it cannot tell whether an etcd runs here. */
+  async refuseRunningEtcd(): Promise<string | undefined> {
+    return refuseRunningEtcd(this.path, await this.data());
   }
 
-  /** Does the slow part of an installation, so that little time passes between the last check and the move. */
-  async prepare(draft: string): Promise<void> {
-    const owner = await statIfExists(this.path);
-    for (const name of await readdir(draft, { recursive: true })) {
-      // etcd often runs as the directory's owner, and the restore as root.
-      if (owner && process.getuid?.() === 0) await lchown(join(draft, name), owner.uid, owner.gid);
-      await sync(join(draft, name));
-    }
-  }
-
-  /** Moves in what a prepared `draft` holds. Returns where the earlier content went, if there was any. */
-  async install(draft: string): Promise<string | undefined> {
-    await mkdir(this.path, { recursive: true, mode: 0o700 });
-
-    const displaced = await this.#displaced();
-    const prefix = this.home === this.path ? '' : basename(this.path);
-    const aside = join(this.home, `${prefix}${ASIDE}${idPrefix(Date.now())}`);
-    if (displaced.length) await mkdir(aside, { mode: 0o700 });
-    for (const name of displaced) await rename(join(this.path, name), join(aside, name));
-    for (const name of await readdir(draft)) await rename(join(draft, name), join(this.path, name));
-    await Promise.all([sync(this.path), sync(this.home)]);
-    return displaced.length ? aside : undefined;
-  }
-
-  async #displaced(): Promise<string[]> {
-    const exists = await statIfExists(this.path);
-    if (!exists) return [];
-    const entries = await readdir(this.path);
-    const names = entries.filter(isData);
-    if (!names.length || this.#force) return names;
+  async refuseData(): Promise<void> {
+    const names = await this.data();
+    if (!names.length) return;
     throw new LifeboatError(
       'exists',
       `${this.path} holds data (${names.slice(0, 3).join(', ')}).`,
       'Stop etcd on this host, then add --force: it moves that data aside, and deletes nothing.',
     );
+  }
+
+  /** Such a disk cannot be moved aside, and at the next boot its old content would cover the restored one. */
+  async refuseInnerMount(): Promise<void> {
+    const moved = (await this.data()).map((name) => join(this.path, name));
+    const mount = (await mountPoints()).find((point) => moved.some((path) => isWithin(point, path)));
+    if (!mount) return;
+    throw usage(
+      `A disk is mounted at ${mount}, inside the data that a restore replaces.`,
+      "Mount it elsewhere, and name that place in etcd's --data-dir or --wal-dir.",
+    );
+  }
+
+  /** Makes the directory if it is missing, and sees to it that etcd may write there. */
+  async make(): Promise<void> {
+    const { path, owner } = this;
+    await makeFolder(path, 0o700, owner);
+    if (owner && !mayWrite(owner, await stat(path))) await chown(path, owner.uid, owner.gid);
+  }
+
+  /** Does the slow part of an installation, so that little time passes between the last check and the move. */
+  async prepare(draft: string): Promise<void> {
+    for (const name of await readdir(draft, { recursive: true })) {
+      if (this.owner) await lchown(join(draft, name), this.owner.uid, this.owner.gid);
+      await sync(join(draft, name));
+    }
+  }
+
+  /** Moves in what a prepared `draft` holds. Returns where the earlier data went, if there was any. */
+  async install(draft: string): Promise<string | undefined> {
+    const { path } = this;
+    const displaced = await this.data();
+    const suffix = `${ASIDE}${idPrefix(Date.now())}`;
+    const aside = (await reachesParent(path)) ? join(dirname(path), basename(path) + suffix) : join(path, suffix);
+    if (displaced.length) await mkdir(aside, { mode: 0o700 });
+    for (const name of displaced) await rename(join(path, name), join(aside, name));
+    for (const name of await readdir(draft)) await rename(join(draft, name), join(path, name));
+    await Promise.all([sync(path), sync(dirname(aside))]);
+    return displaced.length ? aside : undefined;
   }
 }

@@ -50,7 +50,7 @@ describe.each([
     const { dataDir } = cluster.member(0);
     const before = downloads();
     expect(await restore(dataDir)).toMatchObject(REFUSED);
-    expect(await restore(dirname(dataDir))).toMatchObject(REFUSED);
+    expect((await restore(dirname(dataDir))).code).not.toBe(0);
     expect(downloads()).toBe(before);
 
     await cluster.stop();

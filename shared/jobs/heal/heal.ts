@@ -197,9 +197,10 @@ async function makeReady(backups: Backups, task: Task): Promise<Healed> {
 
 export async function restoreIfEmpty(backups: Backups, request: PointRequest, options: HealOptions): Promise<Healed> {
   refuseUnsafeFlags(request, options);
-  const disk = new MemberDisk(options.dataDir, options.walDir);
+  const disk = new MemberDisk(options);
   await removeDrafts(disk.dataDir);
   const healed = await makeReady(backups, { ...membersOf(options), disk, compact: Boolean(request.compact), options });
+  if (healed.outcome === 'new' || healed.outcome === 'rejoin') await disk.make();
   await disk.release();
   return healed;
 }

@@ -1,10 +1,13 @@
 // What a member's directories hold, and the small files by which self-healing remembers what it has begun there.
 import { randomBytes } from 'node:crypto';
-import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
 import { LifeboatError } from '../../core/errors.ts';
 import { publishFile, SCRATCH_PREFIX, statIfExists, sync } from '../../core/files.ts';
-import { isData } from '../../datadir/destination.ts';
+import { isLogData, isMemberData } from '../../datadir/contents.ts';
+import { makeFolder } from '../../datadir/destination.ts';
+import { refuseUnknownWal } from '../../datadir/existing-member.ts';
+import { findPlaces, type PlaceOptions } from '../restore/places.ts';
 
 const TICKET = `${SCRATCH_PREFIX}ticket`;
 const RESTORING = `${SCRATCH_PREFIX}restoring`;
@@ -17,11 +20,11 @@ async function namesIn(dir: string): Promise<string[]> {
 
 export class MemberDisk {
   readonly dataDir: string;
-  readonly #walDir: string | undefined;
+  readonly #options: PlaceOptions;
 
-  constructor(dataDir: string, walDir: string | undefined) {
-    this.dataDir = resolve(dataDir);
-    this.#walDir = walDir;
+  constructor(options: PlaceOptions) {
+    this.dataDir = resolve(options.dataDir);
+    this.#options = options;
   }
 
   /** The operator makes this file, to let the member start empty once. */
@@ -31,16 +34,16 @@ export class MemberDisk {
 
   /** `unfinished` is what a killed run left, on which etcd has never run. Any other part of a member is refused. */
   async state(): Promise<'present' | 'empty' | 'unfinished'> {
-    const logDir = this.#walDir ?? join(this.dataDir, 'member', 'wal');
+    const logDir = this.#options.walDir ?? join(this.dataDir, 'member', 'wal');
     const database = await statIfExists(join(this.dataDir, 'member', 'snap', 'db'), { follow: true });
     const hasLog = (await namesIn(logDir)).some((name) => name.endsWith('.wal'));
     if (database?.size && hasLog) return 'present';
 
-    const names = [...(await namesIn(this.dataDir)), ...(await namesIn(logDir))];
-    if (!names.some(isData)) return 'empty';
+    const names = await namesIn(this.dataDir);
+    if (!names.some(isMemberData) && !(await namesIn(logDir)).some(isLogData)) return 'empty';
     if (names.includes(RESTORING)) return 'unfinished';
 
-    let found = `${this.dataDir} or ${logDir} holds files, but neither a database nor a log`;
+    let found = `${this.dataDir} or ${logDir} holds etcd's files, but neither a database nor a log`;
     if (database?.size) found = `${this.dataDir} holds a database, but ${logDir} holds no log`;
     if (hasLog) found = `${logDir} holds a log, but ${this.dataDir} holds no database`;
     throw new LifeboatError(
@@ -72,8 +75,16 @@ export class MemberDisk {
     if (notes.length) await sync(this.dataDir);
   }
 
+  /** Makes the folders that etcd's user could not make itself. etcd makes a new log by a rename, in the folder above. */
+  async make(): Promise<void> {
+    const { data, wal } = await findPlaces(this.#options);
+    if (!this.#options.walDir) await refuseUnknownWal(data.path);
+    await data.make();
+    if (wal) await makeFolder(dirname(wal.path), 0o755, wal.owner);
+  }
+
   async #write(name: string, content: string): Promise<void> {
-    await mkdir(this.dataDir, { recursive: true, mode: 0o700 });
+    await this.make();
     await publishFile(join(this.dataDir, name), true, (draft) => writeFile(draft, content));
   }
 }

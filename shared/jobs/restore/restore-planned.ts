@@ -8,7 +8,8 @@ import { chooseMember, listOf, type Peer, parseInitialCluster } from '../../data
 import type { PointRequest } from '../../history/choose-point.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { addedBy, startRevision } from './bump.ts';
-import { type InstallOptions, install, openPlaces } from './install.ts';
+import { type InstallOptions, install } from './install.ts';
+import { openPlaces } from './places.ts';
 import type { SavedPlan } from './plan-file.ts';
 import type { RestoreOptions, RestoreResult } from './restore.ts';
 import type { Supply } from './supply.ts';

@@ -13,8 +13,9 @@ import type { Source } from '../../history/source.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { adviceFor } from './advice.ts';
 import { type BumpOptions, checkBumpOptions, chooseBump, startRevision } from './bump.ts';
-import { type InstallOptions, install, openPlaces } from './install.ts';
+import { type InstallOptions, install } from './install.ts';
 import { clientPortWarnings, readMembership } from './membership.ts';
+import { openPlaces } from './places.ts';
 import { pointSupply } from './supply.ts';
 
 /** Mostly etcdutl's flags. */

@@ -1,0 +1,110 @@
+// Where one member's files go, whose they are, and whether those directories may be filled.
+import { join, relative } from 'node:path';
+import type { EtcdSetup } from '../../config/etcd-setup.ts';
+import { readEtcdUnits } from '../../config/host-files.ts';
+import { hasCode, usage } from '../../core/errors.ts';
+import { isLogData, isMemberData } from '../../datadir/contents.ts';
+import { Destination, isWithin, realPathOf, removeDrafts } from '../../datadir/destination.ts';
+import { refuseInnerFolder, refuseOuterFolder, refuseUnknownWal } from '../../datadir/existing-member.ts';
+import { type Account, findOwner } from '../../datadir/owner.ts';
+
+export interface PlaceOptions {
+  dataDir: string;
+  walDir?: string;
+  /** `USER` or `USER:GROUP`, by name or number. */
+  owner?: string;
+  /** Not a flag: what --kubeadm or --etcd-config has read. */
+  host?: EtcdSetup;
+  force?: boolean;
+  /** Make the draft, and throw it away. */
+  check?: boolean;
+}
+
+interface Directories {
+  data: Destination;
+  wal?: Destination;
+  /** A WAL directory below `member` moves with it. This is its path from the data directory. */
+  innerWal?: string;
+}
+
+export interface Places extends Directories {
+  /** What a check found that the operator has yet to do. */
+  toDo: string[];
+}
+
+/** The unit that starts etcd on this directory, if there is one. */
+async function unitOn(dataDir: string): Promise<EtcdSetup | undefined> {
+  for (const unit of readEtcdUnits()) {
+    const path = unit.flags.get('data-dir');
+    if (typeof path === 'string' && (await realPathOf(path).catch(() => path)) === dataDir) return unit;
+  }
+}
+
+function accountOf(owner: string): Account {
+  const [, user, group] = owner.trim().match(/^([^:\s]+)(?::([^:\s]*))?$/) ?? [];
+  if (!user) throw usage(`--owner: "${owner}" is not a user.`, 'Write it as etcd, etcd:etcd or 1001:1001.');
+  return { from: '--owner', user, group };
+}
+
+/** Only looks. It refuses a layout on which etcd would not start from the restored data. */
+export async function findPlaces(options: PlaceOptions): Promise<Directories> {
+  const dataDir = await realPathOf(options.dataDir);
+  const walDir = options.walDir ? await realPathOf(options.walDir) : undefined;
+  if (walDir && isWithin(join(dataDir, 'member'), walDir)) {
+    throw usage(
+      `--wal-dir ${walDir} would hold the database too.`,
+      'Name the folder in which etcd has its .wal files.',
+    );
+  }
+  await refuseInnerFolder(dataDir);
+  await refuseOuterFolder(dataDir);
+
+  const unit = await unitOn(dataDir);
+  const account = options.owner ? accountOf(options.owner) : (options.host?.account ?? unit?.account);
+  const owner = await findOwner(dataDir, walDir, account);
+  const data = new Destination(dataDir, isMemberData, owner);
+  if (!walDir) return { data };
+  if (isWithin(walDir, join(dataDir, 'member'))) return { data, innerWal: relative(dataDir, walDir) };
+  return { data, wal: new Destination(walDir, isLogData, owner) };
+}
+
+const each = ({ data, wal }: Directories) => (wal ? [data, wal] : [data]);
+
+/** Refuses data without --force, and a running etcd's always. Returns warnings where it cannot tell whether one runs. */
+export async function requireFree(directories: Directories, { force }: PlaceOptions): Promise<string[]> {
+  const doubts: string[] = [];
+  for (const directory of each(directories)) {
+    if (!force) await directory.refuseData();
+    const doubt = await directory.refuseRunningEtcd();
+    if (doubt) doubts.push(doubt);
+  }
+  return doubts;
+}
+
+/** A check runs before etcd is stopped, so a running etcd and its data are no failure yet. */
+async function leftToDo(directory: Destination, { force }: PlaceOptions): Promise<string[]> {
+  const toDo: string[] = [];
+  try {
+    await directory.refuseRunningEtcd();
+  } catch (error) {
+    if (!hasCode(error, 'etcd-running')) throw error;
+    toDo.push(`Stop the etcd that is running on ${directory.path}.`);
+  }
+  if (!force && (await directory.data()).length) toDo.push(`Add --force, to move the data in ${directory.path} aside.`);
+  return toDo;
+}
+
+/** Refuses directories that cannot be filled, before any work is done. */
+export async function openPlaces(options: PlaceOptions): Promise<Places> {
+  // First, since a draft may take the space that this run needs.
+  for (const dir of [options.dataDir, options.walDir]) if (dir) await removeDrafts(dir);
+  const directories = await findPlaces(options);
+  const toDo: string[] = [];
+  if (!options.check) await requireFree(directories, options);
+  for (const directory of each(directories)) {
+    await directory.refuseInnerMount();
+    if (options.check) toDo.push(...(await leftToDo(directory, options)));
+  }
+  if (!options.walDir) await refuseUnknownWal(directories.data.path);
+  return { ...directories, toDo };
+}
