@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import type { Stats } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import type { Account } from '../config/etcd-setup.ts';
 import { usage } from '../core/errors.ts';
 import { nearestFolder, statIfExists } from '../core/files.ts';
 import { isHousekeeping } from './contents.ts';
@@ -10,18 +11,6 @@ import { isHousekeeping } from './contents.ts';
 export interface Owner {
   uid: number;
   gid: number;
-}
-
-/** What a flag, a pod or a unit says of etcd's user. */
-export interface Account {
-  from: string;
-  /** A name or a number. */
-  user?: string;
-  group?: string;
-  /** The user is not root, even if it is not named. */
-  isNotRoot?: boolean;
-  /** etcd reaches its directories through the host's own folders, and not through a mount. */
-  walksPath?: boolean;
 }
 
 const NAME_OWNER = 'Give --owner, with the user or the uid that etcd runs as. Nothing was changed.';
