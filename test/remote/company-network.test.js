@@ -203,6 +203,13 @@ describe('credentials come through the proxy, with the private CA', () => {
   const source = '[profile keys]\naws_access_key_id = a\naws_secret_access_key = b';
   test.each([
     ['AssumeRole', () => profile(`role_arn = ${ROLE}\nsource_profile = keys\n${source}`)],
+    [
+      'AssumeRole',
+      () => ({
+        ...profile(`role_arn = ${ROLE}\nsource_profile = keys\nendpoint_url = ${AWS_ENDPOINT_URL}\n${source}`),
+        AWS_ENDPOINT_URL: '',
+      }),
+    ],
     ['AssumeRoleWithWebIdentity', () => ({ AWS_ROLE_ARN: ROLE, AWS_WEB_IDENTITY_TOKEN_FILE: configFile('token') })],
     ['/federation/credentials', signedIn],
   ])('%s', async (call, env) => {

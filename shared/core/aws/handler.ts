@@ -16,7 +16,6 @@ export class RoutingHandler extends NodeHttpHandler {
   /** Why the last request failed, if trying again will not help. */
   lastRefusal?: LifeboatError;
   readonly #routes = new Routes();
-  readonly #handlers = new Map<Route, NodeHttpHandler>();
   readonly #idleMs: number;
 
   constructor(idleMs = DEFAULT_IDLE_MS) {
@@ -30,7 +29,9 @@ export class RoutingHandler extends NodeHttpHandler {
     this.lastRefusal = undefined;
     try {
       route = await this.#routes.to(new URL(`${protocol}//${hostname}${port ? `:${port}` : ''}`));
-      const { response } = await this.#handlerFor(route).handle(request, options);
+      const timeouts = { connectionTimeout: CONNECTION_TIMEOUT, socketTimeout: this.#idleMs };
+      const handler = new NodeHttpHandler({ ...timeouts, httpAgent: route.agent, httpsAgent: route.agent });
+      const { response } = await handler.handle(request, options);
       const refusal = route.refusalIn(response.statusCode, response.headers);
       if (!refusal) return { response };
       response.body.destroy();
@@ -44,19 +45,6 @@ export class RoutingHandler extends NodeHttpHandler {
 
   override destroy(): void {
     this.#routes.close();
-  }
-
-  #handlerFor(route: Route): NodeHttpHandler {
-    const known = this.#handlers.get(route);
-    if (known) return known;
-    const handler = new NodeHttpHandler({
-      connectionTimeout: CONNECTION_TIMEOUT,
-      socketTimeout: this.#idleMs,
-      httpAgent: route.agent,
-      httpsAgent: route.agent,
-    });
-    this.#handlers.set(route, handler);
-    return handler;
   }
 }
 
