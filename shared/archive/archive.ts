@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { collect, inParallel } from '../core/async.ts';
-import { corrupt, hasCode, LifeboatError } from '../core/errors.ts';
+import { corrupt, LifeboatError } from '../core/errors.ts';
 import type { Reporter } from '../core/reporter.ts';
 import { DAY, formatDuration, isoTime } from '../core/units.ts';
 import { CLOCK_TOLERANCE, isAhead } from '../model/clocks.ts';
-import { encodeDocument, FORMAT_VERSION, parseDocument } from '../model/document.ts';
+import { encodeDocument, FORMAT_VERSION, parseDocument, parseUnlessDamaged } from '../model/document.ts';
 import { ID_PATTERN, idPrefix, timeOfId } from '../model/ids.ts';
 import { type Manifest, manifestSchema } from '../model/manifest.ts';
 import {
@@ -231,19 +231,11 @@ export class Archive {
   async #readMark(key: string): Promise<Mark | undefined> {
     const stored = await this.objects.get(key);
     if (!stored) return undefined;
-    try {
-      return parseDocument(markSchema, stored.body, key);
-    } catch (error) {
-      if (!hasCode(error, 'corrupt')) throw error;
-      const seq = Number.parseInt(key.slice(key.lastIndexOf('/') + 1), 10);
-      return {
-        formatVersion: FORMAT_VERSION,
-        seq,
-        kind: UNREADABLE,
-        at: isoTime(this.objects.kind === 'bucket' ? stored.modified : 0),
-        by: '',
-      };
-    }
+    const mark = parseUnlessDamaged(markSchema, stored.body, key);
+    if (mark) return mark;
+    const seq = Number.parseInt(key.slice(key.lastIndexOf('/') + 1), 10);
+    const at = isoTime(this.objects.kind === 'bucket' ? stored.modified : 0);
+    return { formatVersion: FORMAT_VERSION, seq, kind: UNREADABLE, at, by: '' };
   }
 
   /** Writes a mark under its number. False means that another mark has that number. */

@@ -35,15 +35,12 @@ export class KitFolder {
 
   /** Newest first. One whose document cannot be read is reported and left out. */
   async list(report: Reporter): Promise<Kit[]> {
-    const kits = await inParallel(await this.ids(), async (id) => {
-      try {
-        return await this.document(id);
-      } catch (error) {
+    const kits = await inParallel(await this.ids(), (id) =>
+      this.document(id).catch((error) => {
         if (!hasCode(error, 'corrupt', 'format-unsupported')) throw error;
         report.warn(`Passing over the kit ${id}: ${error.message}`);
-        return undefined;
-      }
-    });
+      }),
+    );
     return kits.filter((kit) => kit !== undefined).reverse();
   }
 

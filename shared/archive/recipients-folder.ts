@@ -2,8 +2,8 @@
 // and a writer that it must not store plain objects. Nothing is ever encrypted to a recipient that is read from here.
 import * as z from 'zod';
 import { collect, inParallel } from '../core/async.ts';
-import { hasCode, LifeboatError } from '../core/errors.ts';
-import { ENCRYPTED_FORMAT, encodeDocument, formatVersion, parseDocument } from '../model/document.ts';
+import { LifeboatError } from '../core/errors.ts';
+import { ENCRYPTED_FORMAT, encodeDocument, formatVersion, parseUnlessDamaged } from '../model/document.ts';
 import { RECIPIENT_SET_PATTERN, type RecipientSets, recipientSetOf, recipientsSchema } from '../model/recipients.ts';
 import type { Archive } from './archive.ts';
 
@@ -49,20 +49,11 @@ export class RecipientsFolder {
   async sets(): Promise<RecipientSets> {
     const sets: RecipientSets = {};
     await inParallel(await this.names(), async (name) => {
-      const recipients = await this.#read(name);
+      const stored = await this.#archive.objects.get(this.#keyOf(name));
+      const recipients = stored && parseUnlessDamaged(setSchema, stored.body, this.#keyOf(name))?.recipients;
       if (recipients && recipientSetOf(recipients) === name) sets[name] = recipients;
     });
     return sets;
-  }
-
-  async #read(name: string): Promise<string[] | undefined> {
-    const stored = await this.#archive.objects.get(this.#keyOf(name));
-    try {
-      return stored && parseDocument(setSchema, stored.body, this.#keyOf(name)).recipients;
-    } catch (error) {
-      if (hasCode(error, 'corrupt')) return undefined;
-      throw error;
-    }
   }
 
   #keyOf(name: string): string {

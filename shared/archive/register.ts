@@ -1,8 +1,7 @@
 // A value that changes, in a place where nothing is overwritten. Each change creates the next numbered object.
 import * as z from 'zod';
 import { collect, inParallel } from '../core/async.ts';
-import { hasCode } from '../core/errors.ts';
-import { encodeDocument, FORMAT_VERSION, formatVersion, parseDocument } from '../model/document.ts';
+import { encodeDocument, FORMAT_VERSION, formatVersion, parseUnlessDamaged } from '../model/document.ts';
 import type { ObjectStore } from './object-store.ts';
 
 /** The numbers count down, so that the newest is listed first, even where the older ones may not be deleted. */
@@ -41,8 +40,10 @@ export class Register {
       if (newest === undefined) return { next: FIRST_NUMBER };
       const next = newest - 1;
       if (newest === vanished) return { next };
-      const stored = await this.#objects.get(this.#keyOf(newest));
-      if (stored) return { next, value: this.#parse(stored.body, newest), modified: stored.modified };
+      const key = this.#keyOf(newest);
+      const stored = await this.#objects.get(key);
+      const value = stored && parseUnlessDamaged(recordSchema, stored.body, key)?.value;
+      if (stored) return { next, value, modified: stored.modified };
       // It was replaced between the listing and the read.
       vanished = newest;
     }
@@ -58,15 +59,6 @@ export class Register {
     const [newest = number, ...older] = await collect(this.#numbers(), SWEPT_AT_ONCE + 1);
     await inParallel(older, (each) => this.#objects.discard(this.#keyOf(each)));
     return newest >= number;
-  }
-
-  #parse(body: Buffer, number: number): Value | undefined {
-    try {
-      return parseDocument(recordSchema, body, this.#keyOf(number)).value;
-    } catch (error) {
-      if (hasCode(error, 'corrupt')) return undefined;
-      throw error;
-    }
   }
 
   #keyOf(number: number): string {

@@ -1,7 +1,7 @@
 // Tries out the place that holds the objects, for `doctor`: it writes some, reads them as jobs do, and removes them.
 import { randomBytes } from 'node:crypto';
 import { collect } from '../core/async.ts';
-import { hasCode, LifeboatError } from '../core/errors.ts';
+import { hasCode, ignoring, LifeboatError } from '../core/errors.ts';
 import { newId } from '../model/ids.ts';
 import type { Archive } from './archive.ts';
 import type { ObjectStore } from './object-store.ts';
@@ -95,7 +95,9 @@ export class ScratchObjects {
       if (await this.#objects.head(key)) throw faulty(`${key} is still there after it was deleted.`);
     }
     const detail = 'The test objects are deleted.';
-    if (await this.#destroyVersions()) return { detail };
+    const destroying = this.#objects.listHidden(this.#prefix).then((hidden) => this.#objects.destroy(hidden));
+    const locked = await destroying.catch(ignoring('aws-denied'));
+    if (locked?.length === 0) return { detail };
     return {
       detail,
       warning: `Hidden versions of ${this.#prefix}* stay until the bucket's lifecycle rule removes them.`,
@@ -110,17 +112,6 @@ export class ScratchObjects {
     } catch (error) {
       // Any other failure is met again, and reported, by the check of deletion.
       return !hasCode(error, 'aws-denied');
-    }
-  }
-
-  async #destroyVersions(): Promise<boolean> {
-    try {
-      const hidden = await this.#objects.listHidden(this.#prefix);
-      const locked = await this.#objects.destroy(hidden);
-      return locked.length === 0;
-    } catch (error) {
-      if (hasCode(error, 'aws-denied')) return false;
-      throw error;
     }
   }
 }

@@ -63,10 +63,8 @@ export class Table {
 
   async get(partition: Partition, sk: string): Promise<Row | undefined> {
     const command = new GetCommand({ ...this.#key(partition, sk), ConsistentRead: true });
-    const response = await dynamoClient()
-      .send(command, this.#options)
-      .catch(this.#failure(`read ${partition}`));
-    return response.Item;
+    const reading = dynamoClient().send(command, this.#options);
+    return (await reading.catch(this.#failure(`read ${partition}`))).Item;
   }
 
   put(partition: Partition, sk: string, row: Row, condition?: string, values?: Values): Promise<boolean> {
@@ -92,9 +90,7 @@ export class Table {
 
   async delete(partition: Partition, sk: string): Promise<void> {
     const command = new DeleteCommand(this.#key(partition, sk));
-    await dynamoClient()
-      .send(command, this.#options)
-      .catch(this.#failure(`write to ${partition}`));
+    await this.#conditionHeld(dynamoClient().send(command, this.#options), partition);
   }
 
   /** Rows with a sort key below `before`, highest first. `expected` is the size of the first page. */

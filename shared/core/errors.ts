@@ -174,6 +174,15 @@ export async function unlessDamaged<T>(
 
 export const errno = (error: unknown) => (error as NodeJS.ErrnoException | undefined)?.code;
 
+export const hasErrno = (error: unknown, ...codes: string[]) => codes.includes(errno(error) ?? '');
+
+/** A `catch` handler that gives undefined for these codes, ours or the system's, and rethrows any other failure. */
+export const ignoring =
+  (...codes: (Code | `E${string}`)[]) =>
+  (error: unknown): undefined => {
+    if (!hasErrno(error, ...codes)) throw error;
+  };
+
 export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
   return error instanceof Error ? error.message : String(error);
@@ -185,9 +194,7 @@ export const withHint = (error: unknown) =>
 
 /** Whether an allocation failed. That says nothing about the data that was being read. */
 export const isOutOfMemory = (error: unknown) =>
-  ['ENOMEM', 'ERR_MEMORY_ALLOCATION_FAILED', 'Z_MEM_ERROR', 'ZSTD_error_memory_allocation'].includes(
-    errno(error) ?? '',
-  ) ||
+  hasErrno(error, 'ENOMEM', 'ERR_MEMORY_ALLOCATION_FAILED', 'Z_MEM_ERROR', 'ZSTD_error_memory_allocation') ||
   (error instanceof RangeError && /allocation failed|allocate memory|out of memory/i.test(error.message));
 
 export function toLifeboatError(cause: unknown): LifeboatError {

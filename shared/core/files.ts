@@ -4,7 +4,7 @@ import { hostname, tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { type ByteSource, sha256 } from './bytes.ts';
-import { corrupt, errno, LifeboatError } from './errors.ts';
+import { corrupt, errno, ignoring, LifeboatError } from './errors.ts';
 import { hasRested, isOwnerDead, showLife } from './sign-of-life.ts';
 import { formatBytes, MiB } from './units.ts';
 
@@ -12,13 +12,8 @@ const BLOCK_SIZE = 2 * MiB;
 const READS_BETWEEN_PAUSES = 512;
 
 /** With `follow`, a link stands for its target, and one that leads nowhere does not exist. */
-export async function statIfExists(path: string, { follow = false } = {}): Promise<Stats | undefined> {
-  try {
-    return follow ? await stat(path) : await lstat(path);
-  } catch (error) {
-    if (errno(error) === 'ENOENT') return undefined;
-    throw error;
-  }
+export function statIfExists(path: string, { follow = false } = {}): Promise<Stats | undefined> {
+  return (follow ? stat(path) : lstat(path)).catch(ignoring('ENOENT'));
 }
 
 /** The path itself if it exists, or else the nearest folder above it that does. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { corrupt, LifeboatError } from '../core/errors.ts';
+import { corrupt, ignoring, LifeboatError } from '../core/errors.ts';
 
 export const FORMAT_VERSION = 1;
 /** Only what describes encrypted objects has this version, so that a release which cannot open them refuses by name. */
@@ -39,6 +39,15 @@ export function parseDocument<T>(schema: z.ZodType<T>, stored: unknown, name: st
   const result = schema.safeParse(value);
   if (!result.success) throw corrupt(`${name} is malformed (${describeIssues(result.error)}).`, result.error);
   return result.data;
+}
+
+/** Undefined if it is damaged. One in a later format is still refused. */
+export function parseUnlessDamaged<T>(schema: z.ZodType<T>, stored: Buffer, name: string): T | undefined {
+  try {
+    return parseDocument(schema, stored, name);
+  } catch (error) {
+    return ignoring('corrupt')(error);
+  }
 }
 
 export const encodeDocument = (value: object) => Buffer.from(`${JSON.stringify(value, null, 2)}\n`);

@@ -1,6 +1,3 @@
-import { lockHolder, tryLock } from '../catalog/locks.ts';
-import { getRun, putRun, recordScheduled, runsNewestFirst, scheduledSnapshot } from '../catalog/run-rows.ts';
-import type { Table } from '../catalog/table.ts';
 import type { Lock } from '../model/lease.ts';
 import type { JobName, Run } from '../model/run.ts';
 
@@ -28,29 +25,4 @@ export interface RunBook {
 
   /** Removes the records that are too old to matter, or without `apply` only counts them. */
   expire(options: { apply: boolean }): Promise<number>;
-}
-
-export function runBookIn(table: Table): RunBook {
-  return {
-    tryLock: (job, holder) => tryLock(table, job, holder),
-    lockHolder: (job) => lockHolder(table, job),
-    recordStart: (run) => putRun(table, run),
-    recordEnd: (run) => putRun(table.forCleanup(), run),
-    get: (id) => getRun(table, id),
-    newestFirst: (before, expected) => runsNewestFirst(table, before, expected),
-    async *since(id) {
-      for await (const run of runsNewestFirst(table)) {
-        if (run.id <= id) return;
-        yield run;
-      }
-    },
-    scheduledSnapshot: (scheduledAt) => scheduledSnapshot(table, scheduledAt),
-    recordScheduled: (scheduledAt, snapshotId) => recordScheduled(table, scheduledAt, snapshotId),
-    readNote: (name) => table.get('state', name),
-    async writeNote(name, note) {
-      await table.put('state', name, note);
-    },
-    // DynamoDB does it, by each row's `ttl`.
-    expire: async () => 0,
-  };
 }

@@ -19,8 +19,9 @@ import { mayUse, type Use } from '../model/uses.ts';
 import { BucketRunBook } from './bucket-run-book.ts';
 import { type Found, isUnreadable, orUnreadable, type ScanOptions, scanBoth, type Unreadable } from './listing.ts';
 import { type OpenOptions, type Place, placeOf } from './place.ts';
-import { type RunBook, runBookIn } from './run-book.ts';
+import type { RunBook } from './run-book.ts';
 import { TableIndex } from './table-index.ts';
+import { runBookIn } from './table-run-book.ts';
 
 /** For the writes that record a run's end, even a cancelled one's. */
 export const CLEANUP_TIMEOUT = 8 * SECOND;

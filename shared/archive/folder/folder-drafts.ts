@@ -4,7 +4,7 @@ import { link, mkdir, readdir, readlink, rename, rm, rmdir } from 'node:fs/promi
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
 import { sha256 } from '../../core/bytes.ts';
-import { errno } from '../../core/errors.ts';
+import { hasErrno, ignoring } from '../../core/errors.ts';
 import { isRunning, statIfExists, sync } from '../../core/files.ts';
 import { HOUR } from '../../core/units.ts';
 
@@ -19,8 +19,6 @@ const MAX_CLAIMS = 100;
 
 /** What `link` answers on FAT, exFAT, some SMB shares and many FUSE mounts. */
 const NO_LINKS = ['EPERM', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EMLINK'];
-
-export const hasErrno = (error: unknown, ...codes: string[]) => codes.includes(errno(error) ?? '');
 
 /** Runs a step for which some failures only mean that there is nothing to do. Returns whether it was done. */
 export async function attempt(step: Promise<unknown>, ...harmless: string[]): Promise<boolean> {
@@ -64,12 +62,7 @@ export async function removeAbandonedDrafts(drafts: string, now: number): Promis
 
 /** Gives `path` to the file in a claim, or drops that file if `path` is taken. Returns whether `own` got it here. */
 async function settleClaim(claim: string, path: string, own?: string): Promise<boolean> {
-  let names: string[] = [];
-  try {
-    names = await readdir(claim);
-  } catch (error) {
-    if (!hasErrno(error, 'ENOENT')) throw error;
-  }
+  const names = (await readdir(claim).catch(ignoring('ENOENT'))) ?? [];
   let isOurs = false;
   for (const name of names) {
     const file = join(claim, name);

@@ -1,4 +1,4 @@
-import { errno, hasCode, LifeboatError, messageOf } from '../../core/errors.ts';
+import { errno, ignoring, LifeboatError, messageOf } from '../../core/errors.ts';
 
 /** Never "no backup yet": a script may take that as leave to start an empty cluster. */
 export const folderMissing = (path: string) =>
@@ -16,11 +16,7 @@ export const fileMissing = (path: string) =>
   );
 
 /** Gives undefined for a write that finds the disk full. */
-export const unlessFull = <T>(write: Promise<T>): Promise<T | undefined> =>
-  write.catch((error) => {
-    if (!hasCode(error, 'no-space')) throw error;
-    return undefined;
-  });
+export const unlessFull = <T>(write: Promise<T>) => write.catch(ignoring('no-space'));
 
 const NEEDS_RIGHTS = 'The folder is private to the user who made it. Run this as that user, or change its owner.';
 

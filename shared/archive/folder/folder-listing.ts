@@ -1,10 +1,12 @@
 // A directory tree, listed as S3 lists keys.
+
 import type { Stats } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { inParallel } from '../../core/async.ts';
+import { ignoring } from '../../core/errors.ts';
 import type { ObjectInfo } from '../s3/bucket.ts';
-import { DRAFTS, hasErrno } from './folder-drafts.ts';
+import { DRAFTS } from './folder-drafts.ts';
 
 /** Only root may read `lost+found`, which lies at the top of a disk. */
 const NOT_OURS = [DRAFTS, 'lost+found'];
@@ -13,37 +15,28 @@ const NOT_OURS = [DRAFTS, 'lost+found'];
 const STATS_AT_ONCE = 256;
 
 /** Called for a key or a folder that is not there. It throws if more than that is missing. */
-export type WhenAbsent = (key: string) => Promise<void>;
+export type WhenAbsent = (key: string) => Promise<undefined>;
 
 const byBytes = (a: string, b: string) => Buffer.compare(Buffer.from(a), Buffer.from(b));
 
 export const modifiedOf = ({ mtimeMs }: Stats) => Math.floor(mtimeMs);
 
 export async function statKey(top: string, key: string, whenAbsent: WhenAbsent): Promise<Stats | undefined> {
-  try {
-    return await stat(join(top, key));
-  } catch (error) {
-    if (!hasErrno(error, 'ENOENT')) throw error;
-    await whenAbsent(key);
-    return undefined;
-  }
+  return (await stat(join(top, key)).catch(ignoring('ENOENT'))) ?? whenAbsent(key);
 }
 
 /** The keys one level below `prefix`, in order. A directory's ends in "/", which decides where it sorts. */
 export async function childrenOf(top: string, prefix: string, whenAbsent: WhenAbsent): Promise<string[]> {
   const folder = prefix.slice(0, prefix.lastIndexOf('/') + 1);
   const keys: string[] = [];
-  try {
-    for (const entry of await readdir(join(top, folder), { withFileTypes: true })) {
-      const key = folder + entry.name;
-      if (!key.startsWith(prefix) || NOT_OURS.includes(key)) continue;
-      const target = entry.isSymbolicLink() ? await statKey(top, key, whenAbsent) : entry;
-      if (target?.isDirectory()) keys.push(`${key}/`);
-      else if (target?.isFile()) keys.push(key);
-    }
-  } catch (error) {
-    if (!hasErrno(error, 'ENOENT')) throw error;
-    await whenAbsent(folder);
+  const entries = await readdir(join(top, folder), { withFileTypes: true }).catch(ignoring('ENOENT'));
+  if (!entries) await whenAbsent(folder);
+  for (const entry of entries ?? []) {
+    const key = folder + entry.name;
+    if (!key.startsWith(prefix) || NOT_OURS.includes(key)) continue;
+    const target = entry.isSymbolicLink() ? await statKey(top, key, whenAbsent) : entry;
+    if (target?.isDirectory()) keys.push(`${key}/`);
+    else if (target?.isFile()) keys.push(key);
   }
   return keys.sort(byBytes);
 }

@@ -4,14 +4,13 @@ import { type FileHandle, open } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { Readable } from 'node:stream';
 import { collect, inParallel } from '../../core/async.ts';
-import { usage } from '../../core/errors.ts';
+import { ignoring, usage } from '../../core/errors.ts';
 import { statIfExists } from '../../core/files.ts';
 import { MiB } from '../../core/units.ts';
 import type { ObjectHead, ObjectStore } from '../object-store.ts';
 import { RemoteObject, wrongSize } from '../remote-object.ts';
 import { alreadyStored, type ObjectInfo } from '../s3/bucket.ts';
 import { ifAble } from '../s3/discard.ts';
-import { hasErrno } from './folder-drafts.ts';
 import { fileMissing, folderFailure, folderMissing } from './folder-errors.ts';
 import { childrenOf, listFiles, modifiedOf, statKey, type WhenAbsent } from './folder-listing.ts';
 import { FolderWriter } from './folder-writer.ts';
@@ -33,7 +32,7 @@ export class FolderObjects implements ObjectStore {
 
   /** Nothing else creates the folder, so a disk that is unmounted during a run fails that run. */
   prepare(): Promise<boolean> {
-    return this.#explained('create a store', () => this.#writer.createTop());
+    return this.#writer.createTop().catch((error) => Promise.reject(this.#failure(error, 'create a store')));
   }
 
   clockLag(): number {
@@ -58,8 +57,7 @@ export class FolderObjects implements ObjectStore {
 
   /** As in a bucket, a folder exists only while it holds an object. */
   async folders(prefix: string): Promise<string[]> {
-    this.#check(prefix);
-    const children = await this.#explained(`list ${prefix}`, () => childrenOf(this.name, prefix, this.#whenAbsent));
+    const children = await this.#onKey('list', prefix, () => childrenOf(this.name, prefix, this.#whenAbsent));
     const names: string[] = [];
     for (const child of children.filter((key) => key.endsWith('/'))) {
       // One that cannot be read must not hide the others. Whoever looks into it gets the error.
@@ -70,16 +68,14 @@ export class FolderObjects implements ObjectStore {
   }
 
   async head(key: string): Promise<ObjectHead | undefined> {
-    this.#check(key);
-    const stats = await this.#explained(`read ${key}`, () => statKey(this.name, key, this.#whenAbsent));
+    const stats = await this.#onKey('read', key, () => statKey(this.name, key, this.#whenAbsent));
     if (!stats?.isFile()) return undefined;
     // A file carries no metadata, so a name with one of our ids is all that shows it to be ours.
     return { size: stats.size, modified: modifiedOf(stats), versionId: null, uploadedByUs: true };
   }
 
   get(key: string): Promise<{ body: Buffer; modified: number } | undefined> {
-    this.#check(key);
-    return this.#explained(`read ${key}`, async () => {
+    return this.#onKey('read', key, async () => {
       const file = await this.#openIfExists(key);
       try {
         const stats = await file?.stat();
@@ -117,8 +113,7 @@ export class FolderObjects implements ObjectStore {
 
   /** A folder keeps no versions, so this is for good. */
   async delete(key: string): Promise<void> {
-    this.#check(key);
-    await this.#explained(`delete ${key}`, async () => {
+    await this.#onKey('delete', key, async () => {
       if (!(await this.#writer.remove(key))) await this.#whenAbsent(key);
     });
   }
@@ -140,8 +135,7 @@ export class FolderObjects implements ObjectStore {
   }
 
   async #write(key: string, source: AsyncIterable<Buffer> | Buffer[]) {
-    this.#check(key);
-    await this.#explained(`write ${key}`, () => this.#whenAbsent(key));
+    await this.#onKey('write', key, () => this.#whenAbsent(key));
     return this.#writer.write(key, source);
   }
 
@@ -168,13 +162,7 @@ export class FolderObjects implements ObjectStore {
   }
 
   async #openIfExists(key: string): Promise<FileHandle | undefined> {
-    try {
-      return await open(join(this.name, key), 'r');
-    } catch (error) {
-      if (!hasErrno(error, 'ENOENT')) throw error;
-      await this.#whenAbsent(key);
-      return undefined;
-    }
+    return (await open(join(this.name, key), 'r').catch(ignoring('ENOENT'))) ?? this.#whenAbsent(key);
   }
 
   /** A key counts as absent only if the folder is there, and no link on the way to it leads to a lost disk. */
@@ -200,11 +188,12 @@ export class FolderObjects implements ObjectStore {
     return this.#signal.aborted ? this.#signal.reason : folderFailure(error, this.name, action);
   }
 
-  async #explained<T>(action: string, run: () => Promise<T>): Promise<T> {
+  async #onKey<T>(verb: string, key: string, run: () => Promise<T>): Promise<T> {
+    this.#check(key);
     try {
       return await run();
     } catch (error) {
-      throw this.#failure(error, action);
+      throw this.#failure(error, `${verb} ${key}`);
     }
   }
 }

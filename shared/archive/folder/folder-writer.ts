@@ -5,12 +5,12 @@ import { createReadStream } from 'node:fs';
 import { type FileHandle, mkdir, open, rm, rmdir, stat, unlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { sha256OfStream } from '../../core/bytes.ts';
+import { ignoring } from '../../core/errors.ts';
 import { statIfExists, writeAt } from '../../core/files.ts';
 import { SECOND } from '../../core/units.ts';
 import {
   attempt,
   DRAFTS,
-  hasErrno,
   nameDraft,
   newDraftPath,
   PRIVATE_DIRECTORY,
@@ -33,12 +33,7 @@ interface Content {
 async function holds(path: string, { size, sha256 }: Content): Promise<boolean> {
   const stats = await statIfExists(path, { follow: true });
   if (!stats?.isFile() || stats.size !== size) return false;
-  try {
-    return (await sha256OfStream(createReadStream(path))) === sha256;
-  } catch (error) {
-    if (hasErrno(error, 'ENOENT')) return false;
-    throw error;
-  }
+  return (await sha256OfStream(createReadStream(path)).catch(ignoring('ENOENT'))) === sha256;
 }
 
 export class FolderWriter {

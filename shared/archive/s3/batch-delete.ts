@@ -4,7 +4,7 @@ import { inParallel } from '../../core/async.ts';
 import { awsError } from '../../core/aws/clients.ts';
 import { messageOf } from '../../core/errors.ts';
 import type { Bucket } from './bucket.ts';
-import { checksummed, mayRefuseChecksum } from './dialect.ts';
+import { mayRefuseChecksum } from './dialect.ts';
 
 /** S3's limit. */
 const BATCH_SIZE = 1000;
@@ -25,14 +25,11 @@ const isLocked = (error: unknown) => /object lock|WORM/i.test(messageOf(error));
 
 /** Undefined means that the store lacks the call. */
 async function sendBatch(bucket: Bucket, batch: Target[]): Promise<DeleteObjectsOutput | undefined> {
-  const { client, dialect } = bucket;
+  const { dialect } = bucket;
   if (dialect.refusesBatchDeletes) return undefined;
   const Objects = batch.map(({ key, versionId }) => ({ Key: key, VersionId: versionId }));
   try {
-    return await dialect.write(client, 'delete', (withCrc) => {
-      const command = new DeleteObjectsCommand({ Bucket: bucket.name, Delete: { Objects } });
-      return client.send(checksummed(command, withCrc), bucket.options);
-    });
+    return await bucket.write('delete', () => new DeleteObjectsCommand({ Bucket: bucket.name, Delete: { Objects } }));
   } catch (error) {
     if (dialect.isAws || !mayRefuseChecksum(error)) return bucket.failure(`delete ${batch[0]?.key} and others`)(error);
     dialect.refusesBatchDeletes = true;

@@ -17,7 +17,6 @@ import { applySettings, onceReady, type ResourceSetting, type SetupOutcome } fro
 import { hasCode } from '../../core/errors.ts';
 import type { Reporter } from '../../core/reporter.ts';
 import type { Bucket } from './bucket.ts';
-import { checksummed } from './dialect.ts';
 import { isBeingChanged, isNotFound } from './s3-errors.ts';
 
 const LIFECYCLE_RULE = {
@@ -43,33 +42,32 @@ async function read<T>(bucket: Bucket, call: () => Promise<T>): Promise<Partial<
 }
 
 /** False if the server has no such setting. Servers other than AWS's have many ways to say so. */
-async function change(bucket: Bucket, setting: string, send: (withCrc: boolean) => Promise<unknown>) {
-  const { client, dialect, signal } = bucket;
+async function change(bucket: Bucket, setting: string, send: () => Promise<unknown>) {
   try {
-    await onceReady(() => dialect.write(client, 'configure', send), isEarly, signal);
+    await onceReady(send, isEarly, bucket.signal);
     return true;
   } catch (error) {
     const explained = awsError(error, 'S3', `turn on ${setting} for the bucket ${bucket.name}`);
     const isLacking = explained.code === 'store-unsupported' || explained.code === 'aws-refused';
-    if (isLacking && !dialect.isAws && !isEarly(error)) return false;
+    if (isLacking && !bucket.dialect.isAws && !isEarly(error)) return false;
     throw explained;
   }
 }
 
 async function lifecycleRules(bucket: Bucket): Promise<LifecycleRule[] | undefined> {
   const command = new GetBucketLifecycleConfigurationCommand({ Bucket: bucket.name });
-  const answer = await read(bucket, () => bucket.client.send(command, bucket.options));
+  const answer = await read(bucket, () => bucket.send(command));
   return answer && (answer.Rules ?? []);
 }
 
 function uploadExpiry(bucket: Bucket): ResourceSetting {
   const name = 'the expiry of unfinished uploads';
-  const put = (rule: LifecycleRule) =>
-    change(bucket, name, (withCrc) => {
-      const LifecycleConfiguration = { Rules: [rule] };
-      const command = new PutBucketLifecycleConfigurationCommand({ Bucket: bucket.name, LifecycleConfiguration });
-      return bucket.client.send(checksummed(command, withCrc), bucket.options);
-    });
+  const put = (rule: LifecycleRule) => {
+    const input = { Bucket: bucket.name, LifecycleConfiguration: { Rules: [rule] } };
+    return change(bucket, name, () =>
+      bucket.write('configure', () => new PutBucketLifecycleConfigurationCommand(input)),
+    );
+  };
   return {
     name,
     purpose: 'frees the parts that a killed backup leaves',
@@ -91,40 +89,39 @@ function uploadExpiry(bucket: Bucket): ResourceSetting {
 }
 
 function versioning(bucket: Bucket): ResourceSetting {
-  const { client, name: Bucket, options } = bucket;
+  const { name: Bucket } = bucket;
   const name = 'versioning';
   return {
     name,
     purpose: 'lets a deletion be undone',
     async read() {
-      const answer = await read(bucket, () => client.send(new GetBucketVersioningCommand({ Bucket }), options));
+      const answer = await read(bucket, () => bucket.send(new GetBucketVersioningCommand({ Bucket })));
       if (!answer) return 'unknown';
       if (!answer.Status) return 'unset';
       return answer.Status === 'Enabled' ? 'on' : 'chosen';
     },
-    turnOn: () =>
-      change(bucket, name, (withCrc) => {
-        const command = new PutBucketVersioningCommand({ Bucket, VersioningConfiguration: { Status: 'Enabled' } });
-        return client.send(checksummed(command, withCrc), options);
-      }),
+    turnOn() {
+      const input = { Bucket, VersioningConfiguration: { Status: 'Enabled' } } as const;
+      return change(bucket, name, () => bucket.write('configure', () => new PutBucketVersioningCommand(input)));
+    },
   };
 }
 
 function tlsOnly(bucket: Bucket): ResourceSetting {
-  const { client, name: Bucket, options } = bucket;
+  const { name: Bucket } = bucket;
   const name = 'the TLS-only policy';
   return {
     name,
     purpose: 'refuses requests over plain HTTP',
     async read() {
-      const answer = await read(bucket, () => client.send(new GetBucketPolicyCommand({ Bucket }), options));
+      const answer = await read(bucket, () => bucket.send(new GetBucketPolicyCommand({ Bucket })));
       if (!answer) return 'unknown';
       if (!answer.Policy) return 'unset';
       return answer.Policy.includes('aws:SecureTransport') ? 'on' : 'chosen';
     },
     async turnOn() {
-      const Policy = tlsOnlyPolicy(Bucket, await client.config.region());
-      return change(bucket, name, () => client.send(new PutBucketPolicyCommand({ Bucket, Policy }), options));
+      const Policy = tlsOnlyPolicy(Bucket, await bucket.client.config.region());
+      return change(bucket, name, () => bucket.send(new PutBucketPolicyCommand({ Bucket, Policy })));
     },
   };
 }
@@ -143,7 +140,7 @@ export function tlsOnlyPolicy(bucketName: string, region: string): string {
 
 /** Whether an earlier `init` made the bucket: it has the rule that `init` sets first, or it has nothing at all. */
 async function isFromInit(bucket: Bucket): Promise<boolean> {
-  const { client, name: Bucket, options } = bucket;
+  const { name: Bucket } = bucket;
   const rules = await lifecycleRules(bucket);
   if (rules?.some(({ ID }) => ID === LIFECYCLE_RULE.ID)) return true;
   if (!rules || rules.length) return false;
@@ -152,9 +149,9 @@ async function isFromInit(bucket: Bucket): Promise<boolean> {
     const state = await setting.read();
     if (state === 'on' || state === 'chosen') return false;
   }
-  const tags = await read(bucket, () => client.send(new GetBucketTaggingCommand({ Bucket }), options));
+  const tags = await read(bucket, () => bucket.send(new GetBucketTaggingCommand({ Bucket })));
   if (tags?.TagSet?.length) return false;
-  const page = await read(bucket, () => client.send(new ListObjectsV2Command({ Bucket, MaxKeys: 1 }), options));
+  const page = await read(bucket, () => bucket.send(new ListObjectsV2Command({ Bucket, MaxKeys: 1 })));
   return page !== undefined && !page.Contents?.length;
 }
 
@@ -164,12 +161,6 @@ export async function configureBucket(bucket: Bucket, created: boolean, report: 
   if (!endpointOf('S3')) settings.push(tlsOnly(bucket));
   const isOurs = created || (await isFromInit(bucket));
   const { name, signal, dialect } = bucket;
-  return applySettings(settings, {
-    label: `the bucket ${name}`,
-    isAws: dialect.isAws,
-    created,
-    isOurs,
-    signal,
-    report,
-  });
+  const target = { label: `the bucket ${name}`, isAws: dialect.isAws, created, isOurs, signal, report };
+  return applySettings(settings, target);
 }

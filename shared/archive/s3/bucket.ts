@@ -1,10 +1,14 @@
 import type { Readable } from 'node:stream';
 import {
+  type $Command,
   DeleteObjectCommand,
   GetObjectCommand,
   HeadObjectCommand,
   ListObjectsV2Command,
   type S3Client,
+  type S3ClientResolvedConfig,
+  type ServiceInputTypes,
+  type ServiceOutputTypes,
 } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { collect } from '../../core/async.ts';
@@ -12,7 +16,7 @@ import { awsError, nameOf, statusOf } from '../../core/aws/clients.ts';
 import { LifeboatError } from '../../core/errors.ts';
 import { SECOND } from '../../core/units.ts';
 import { type RangeRequest, RemoteObject, wrongSize } from '../remote-object.ts';
-import { type Dialect, withoutCrc } from './dialect.ts';
+import { type Dialect, type Write, withoutCrc } from './dialect.ts';
 import { type BucketClient, clientFor } from './s3-client.ts';
 import { isForbidden, isNotFound, isRangePastEnd, listingCutShort, rangesIgnored } from './s3-errors.ts';
 
@@ -38,6 +42,14 @@ export const alreadyStored = (key: string, cause?: unknown) =>
   new LifeboatError('conflict', `${key} already exists with other content.`, 'Nothing was overwritten. Try again.', {
     cause,
   });
+
+type Request<Input extends ServiceInputTypes, Output extends ServiceOutputTypes> = $Command<
+  Input,
+  Output,
+  S3ClientResolvedConfig,
+  ServiceInputTypes,
+  ServiceOutputTypes
+>;
 
 interface ListStart {
   StartAfter?: string;
@@ -66,8 +78,14 @@ export class Bucket {
     return this.#connection.client;
   }
 
-  get options() {
-    return { abortSignal: this.signal };
+  /** It throws the SDK's own errors. */
+  send<I extends ServiceInputTypes, O extends ServiceOutputTypes>(command: Request<I, O>): Promise<O> {
+    return this.client.send(command, { abortSignal: this.signal });
+  }
+
+  /** The same for a request with a body, which gets the checksum that this store takes. */
+  write<I extends ServiceInputTypes, O extends ServiceOutputTypes>(kind: Write, make: () => Request<I, O>): Promise<O> {
+    return this.dialect.write(this.client, kind, (withCrc) => this.send(withCrc ? make() : withoutCrc(make())));
   }
 
   /** A `catch` handler that rethrows a failure, explained. `action` completes "could not …", and needs `feature`. */
@@ -131,7 +149,7 @@ export class Bucket {
       },
       { step: 'deserialize' },
     );
-    return this.client.send(command, this.options).catch(this.failure(`list ${prefix}`, 'ListObjectsV2'));
+    return this.send(command).catch(this.failure(`list ${prefix}`, 'ListObjectsV2'));
   }
 
   /** The Date header is rounded down to a second, and was made at some moment since `sentAt`. */
@@ -144,7 +162,7 @@ export class Bucket {
 
   async head(key: string) {
     const command = new HeadObjectCommand({ Bucket: this.name, Key: key });
-    const head = await this.client.send(command, this.options).catch((error) => this.#ifAbsent(error, key));
+    const head = await this.send(command).catch((error) => this.#ifAbsent(error, key));
     if (!head) return;
     return {
       size: head.ContentLength ?? 0,
@@ -159,7 +177,7 @@ export class Bucket {
   /** All of a small object. */
   async get(key: string): Promise<{ body: Buffer; modified: number } | undefined> {
     const command = this.#read(key);
-    const response = await this.client.send(command, this.options).catch((error) => this.#ifAbsent(error, key));
+    const response = await this.send(command).catch((error) => this.#ifAbsent(error, key));
     if (!response) return;
     const size = response.ContentLength ?? 0;
 
@@ -185,7 +203,7 @@ export class Bucket {
   /** In a versioned bucket this only hides the object, unless `versionId` is given. */
   async delete(key: string, versionId?: string): Promise<void> {
     const command = new DeleteObjectCommand({ Bucket: this.name, Key: key, VersionId: versionId });
-    await this.client.send(command, this.options).catch(this.failure(`delete ${key}`, 'DeleteObject'));
+    await this.send(command).catch(this.failure(`delete ${key}`, 'DeleteObject'));
   }
 
   link(key: string, seconds: number): Promise<string> {
@@ -200,7 +218,7 @@ export class Bucket {
 
   async #range(key: string, size: number, range: string) {
     const command = this.#read(key, range);
-    const response = await this.client.send(command, this.options).catch(async (error) => {
+    const response = await this.send(command).catch(async (error) => {
       if (isRangePastEnd(error)) throw wrongSize(key, 'too few', size, error);
       await this.#ifAbsent(error, key, 'range reads');
       throw objectMissing(key, error);

@@ -6,7 +6,7 @@ import { isBeingChanged, isNotFound } from './s3-errors.ts';
 
 /** Returns whether it had to be created, once S3 shows it. S3 makes new buckets private and encrypted by itself. */
 export async function createBucket(bucket: Bucket): Promise<boolean> {
-  const head = () => bucket.client.send(new HeadBucketCommand({ Bucket: bucket.name }), bucket.options);
+  const head = () => bucket.send(new HeadBucketCommand({ Bucket: bucket.name }));
   const lookupFailure = bucket.failure(`look for the bucket ${bucket.name}`);
   try {
     await head();
@@ -27,7 +27,7 @@ async function create(bucket: Bucket): Promise<boolean> {
     region === 'us-east-1' ? undefined : { LocationConstraint: region as BucketLocationConstraint };
   const command = new CreateBucketCommand({ Bucket: bucket.name, CreateBucketConfiguration });
   try {
-    await onceReady(() => bucket.client.send(command, bucket.options), isBeingChanged, bucket.signal);
+    await onceReady(() => bucket.send(command), isBeingChanged, bucket.signal);
     return true;
   } catch (error) {
     // An earlier try made it, and S3 did not show it yet.

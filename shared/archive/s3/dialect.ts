@@ -14,7 +14,7 @@ export interface ServerSideEncryption {
   SSEKMSKeyId?: string;
 }
 
-type Write = 'put' | 'start' | 'part' | 'complete' | 'configure' | 'delete';
+export type Write = 'put' | 'start' | 'part' | 'complete' | 'configure' | 'delete';
 
 const REFUSED_HEADER = /^(InvalidArgument|InvalidRequest|BadRequest|NotSupported|Unsupported\w*)$/;
 
@@ -99,6 +99,3 @@ export function withoutCrc<Command extends object>(command: Command): Command {
   );
   return command;
 }
-
-export const checksummed = <Command extends object>(command: Command, withCrc: boolean) =>
-  withCrc ? command : withoutCrc(command);

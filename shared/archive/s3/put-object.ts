@@ -4,7 +4,7 @@ import { PutObjectCommand } from '@aws-sdk/client-s3';
 import { sleep } from '../../core/async.ts';
 import { statusOf } from '../../core/aws/clients.ts';
 import type { Bucket } from './bucket.ts';
-import { type Conditions, checksummed, crcOf, mayRefuseHeader } from './dialect.ts';
+import { type Conditions, crcOf, mayRefuseHeader } from './dialect.ts';
 import { discard } from './discard.ts';
 import { isKeyTaken } from './s3-errors.ts';
 import { failToWrite } from './write-errors.ts';
@@ -30,21 +30,15 @@ const isWriteRace = (error: unknown) => statusOf(error) === 409;
 
 /** It throws the SDK's own errors. */
 async function send(bucket: Bucket, { key, body, contentType }: SmallObject, IfNoneMatch?: '*'): Promise<Written> {
-  const { client, dialect } = bucket;
+  const { dialect } = bucket;
   const input = { Bucket: bucket.name, Key: key, Body: body, ContentType: contentType, IfNoneMatch, ...dialect.sse };
-  const reply = await dialect.write(client, 'put', (withCrc) =>
-    client.send(checksummed(new PutObjectCommand({ ...input }), withCrc), bucket.options),
-  );
+  const reply = await bucket.write('put', () => new PutObjectCommand({ ...input }));
   return { key, versionId: reply.VersionId, isConfirmed: dialect.confirms(reply, body, crcOf(body)) };
 }
 
 /** Replaces whatever the key holds. */
-export async function putPlainly(bucket: Bucket, object: SmallObject): Promise<Written> {
-  try {
-    return await send(bucket, object);
-  } catch (error) {
-    return failToWrite(bucket, `write ${object.key}`, 'PutObject', error);
-  }
+export function putPlainly(bucket: Bucket, object: SmallObject): Promise<Written> {
+  return send(bucket, object).catch((error) => failToWrite(bucket, `write ${object.key}`, 'PutObject', error));
 }
 
 /** Asks the store to write only if the key is free. A `refusal` may be of that condition. */

@@ -11,7 +11,7 @@ import { LifeboatError } from '../../core/errors.ts';
 import { MiB, SECOND } from '../../core/units.ts';
 import { FORMAT_VERSION } from '../../model/document.ts';
 import { alreadyStored, type Bucket, contentTypeOf } from './bucket.ts';
-import { checksummed, crcOf, mayRefuseHeader } from './dialect.ts';
+import { crcOf, mayRefuseHeader, withoutCrc } from './dialect.ts';
 import { discard } from './discard.ts';
 import { isKeyTaken } from './s3-errors.ts';
 import { failToWrite } from './write-errors.ts';
@@ -62,14 +62,11 @@ async function start(bucket: Bucket, key: string): Promise<{ target: Target; has
       ChecksumAlgorithm: hasCrc ? 'CRC32' : undefined,
       Metadata: { [OWN_METADATA]: String(FORMAT_VERSION) },
     });
-    const { UploadId } = await client.send(command, bucket.options);
+    const { UploadId } = await bucket.send(command);
     return { target: { ...object, UploadId }, hasCrc };
   };
-  try {
-    return await dialect.write(client, 'start', send);
-  } catch (error) {
-    return failToWrite(bucket, `start the upload of ${key}`, FEATURE, error);
-  }
+  const failure = (error: unknown) => failToWrite(bucket, `start the upload of ${key}`, FEATURE, error);
+  return dialect.write(client, 'start', send).catch(failure);
 }
 
 /** Joins the parts. It throws the SDK's own errors. */
@@ -79,7 +76,7 @@ async function join(bucket: Bucket, target: Target, parts: CompletedPart[]): Pro
     dialect.write(client, 'complete', (withCrc) => {
       const Parts = withCrc ? parts : parts.map(({ PartNumber, ETag }) => ({ PartNumber, ETag }));
       const command = new CompleteMultipartUploadCommand({ ...target, MultipartUpload: { Parts }, IfNoneMatch });
-      return client.send(command, bucket.options);
+      return bucket.send(command);
     });
 
   // Some stores enforce the condition on small writes, and ignore it here. Names are unique, so a look is enough.
@@ -115,8 +112,8 @@ export async function upload(
   const sendPart = async (Body: Buffer, PartNumber: number): Promise<CompletedPart> => {
     const send = async (withCrc: boolean) => {
       const part = { PartNumber, ChecksumCRC32: withCrc ? crcOf(Body) : undefined };
-      const command = checksummed(new UploadPartCommand({ ...target, Body, ...part }), withCrc);
-      const reply = await client.send(command, { abortSignal: cutOff.signal });
+      const command = new UploadPartCommand({ ...target, Body, ...part });
+      const reply = await client.send(withCrc ? command : withoutCrc(command), { abortSignal: cutOff.signal });
       isConfirmed &&= dialect.confirms(reply, Body, part.ChecksumCRC32);
       return { ...part, ETag: reply.ETag };
     };

@@ -2,7 +2,7 @@
 
 import { ListObjectVersionsCommand } from '@aws-sdk/client-s3';
 import { isNotImplemented } from '../../core/aws/clients.ts';
-import { hasCode } from '../../core/errors.ts';
+import { ignoring } from '../../core/errors.ts';
 import { deleteUnlocked, type Target } from './batch-delete.ts';
 import type { Bucket } from './bucket.ts';
 import { listingCutShort } from './s3-errors.ts';
@@ -19,8 +19,8 @@ async function* versionPages(bucket: Bucket, Prefix: string) {
   let from = {};
   for (;;) {
     const command = new ListObjectVersionsCommand({ Bucket: bucket.name, Prefix, ...from });
-    const page = await bucket.client
-      .send(command, bucket.options)
+    const page = await bucket
+      .send(command)
       .catch((error) =>
         isNotImplemented(error) ? undefined : bucket.failure(`list the versions in ${Prefix}`)(error),
       );
@@ -35,13 +35,8 @@ async function* versionPages(bucket: Bucket, Prefix: string) {
 
 /** Whether the store has the call that lists versions. A role that may not make it is told nothing to the contrary. */
 export async function listsVersions(bucket: Bucket, prefix: string): Promise<boolean> {
-  try {
-    const first = await versionPages(bucket, prefix).next();
-    return !first.done;
-  } catch (error) {
-    if (hasCode(error, 'aws-denied')) return true;
-    throw error;
-  }
+  const first = await versionPages(bucket, prefix).next().catch(ignoring('aws-denied'));
+  return !first?.done;
 }
 
 export async function listHidden(bucket: Bucket, Prefix: string): Promise<Hidden[]> {

@@ -23,8 +23,7 @@ export function failToWrite(bucket: Bucket, action: string, feature: string, cau
     // A policy that demands encryption answers like any other that denies a write.
     const isDenied = statusOf(cause) === 403 && (cause as Error).name === 'AccessDenied';
     if (!hasCode(error, 'aws-denied', 'aws-refused') || !(isDenied || namesEncryption)) throw error;
-    const hint = `${error.hint} ${asksForSse ? CHECK_SSE : ASK_FOR_SSE}`;
-    throw new LifeboatError(error.code, error.message, hint, { cause });
+    throw error.reworded({ hint: `${error.hint} ${asksForSse ? CHECK_SSE : ASK_FOR_SSE}` });
   }
 }
 
