@@ -1,12 +1,36 @@
-import { aws_events as events, type aws_lambda as lambda, aws_events_targets as targets } from 'aws-cdk-lib';
-import type { Construct } from 'constructs';
-import type { SettingValues } from '../shared/config/variables.ts';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import {
+  aws_events as events,
+  aws_iam as iam,
+  aws_lambda as lambda,
+  aws_logs as logs,
+  RemovalPolicy,
+  aws_events_targets as targets,
+} from 'aws-cdk-lib';
+import { Construct } from 'constructs';
+import { type SettingValues, toEnvironment } from '../shared/config/variables.ts';
 import { allow } from './access.ts';
 import { grantSecretKey, requireRoomForRecipients } from './encryption.ts';
 import { etcdSettings } from './function-settings.ts';
-import { addHandler, type Placement } from './handler.ts';
-import { usesEc2 } from './network.ts';
+import { type Placement, usesEc2 } from './network.ts';
 import type { EtcdBackupProps, FunctionSizing } from './props.ts';
+
+const BUNDLES = join(
+  dirname(createRequire(import.meta.url).resolve('etcd-lifeboat/package.json')),
+  'dist',
+  'functions',
+);
+
+// What Lambda needs to attach a function to a VPC. AWS's managed policy for it would also open every log group.
+const NETWORK_ACTIONS = [
+  'ec2:CreateNetworkInterface',
+  'ec2:DescribeNetworkInterfaces',
+  'ec2:DescribeSubnets',
+  'ec2:DeleteNetworkInterface',
+  'ec2:AssignPrivateIpAddresses',
+  'ec2:UnassignPrivateIpAddresses',
+];
 
 /** What all the functions of one cluster have in common. */
 interface Shared {
@@ -29,12 +53,33 @@ export class JobFunctions {
     this.#shared = shared;
   }
 
+  /** A prebuilt function, named after its bundle, with its own role and log group. */
   add(id: string, does: string, sizing: FunctionSizing, own?: SettingValues, placement?: Placement): lambda.Function {
-    const description = `${does} the etcd cluster ${this.#shared.root}`;
     const settings = { ...this.#shared.settings, ...own };
     requireRoomForRecipients(this.#scope, settings);
-    const { logRetention } = this.#props;
-    return addHandler(this.#scope, id, { description, sizing, placement, settings, logRetention });
+    const scope = new Construct(this.#scope, id);
+    // The logs say who downloaded which snapshot, so they stay as long as the snapshots might.
+    const logGroup = new logs.LogGroup(scope, 'Logs', {
+      retention: this.#props.logRetention ?? logs.RetentionDays.ONE_YEAR,
+      removalPolicy: RemovalPolicy.RETAIN,
+    });
+    const role = new iam.Role(scope, 'Role', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
+    logGroup.grantWrite(role);
+    if (placement) role.addToPrincipalPolicy(new iam.PolicyStatement({ actions: NETWORK_ACTIONS, resources: ['*'] }));
+    // The bundle of `FirstBackup` lies in `first-backup`.
+    const bundle = id.replace(/\B[A-Z]/g, '-$&').toLowerCase();
+    return new lambda.Function(scope, 'Default', {
+      description: `${does} the etcd cluster ${this.#shared.root}`,
+      runtime: lambda.Runtime.NODEJS_24_X,
+      architecture: lambda.Architecture.ARM_64,
+      code: lambda.Code.fromAsset(join(BUNDLES, bundle)),
+      handler: 'index.handler',
+      environment: toEnvironment(settings),
+      role,
+      logGroup,
+      ...sizing,
+      ...placement,
+    });
   }
 
   /** One that can also find etcd, reach it and log in. */

@@ -1,8 +1,13 @@
 import { aws_ec2 as ec2, Token } from 'aws-cdk-lib';
 import type { Construct, IDependable } from 'constructs';
 import { CLIENT_PORT, parseEndpoints } from '../shared/etcd/endpoints.ts';
-import type { Placement } from './handler.ts';
 import type { EtcdBackupProps, VpcEndpoints } from './props.ts';
+
+export interface Placement {
+  vpc: ec2.IVpc;
+  vpcSubnets?: ec2.SubnetSelection;
+  securityGroups: ec2.ISecurityGroup[];
+}
 
 function clientPorts({ endpoints = [], discovery }: EtcdBackupProps): Set<number> {
   const known = Token.isUnresolved(endpoints) ? [] : endpoints.filter((endpoint) => !Token.isUnresolved(endpoint));
@@ -28,13 +33,38 @@ export function addInterfaceEndpoint(
   return endpoint;
 }
 
-/** Whether the `vpcEndpoints` setting asks for one of the endpoints. */
-export const asksFor = ({ vpcEndpoints }: Pick<EtcdBackupProps, 'vpcEndpoints'>, name: keyof VpcEndpoints) =>
-  typeof vpcEndpoints === 'object' ? vpcEndpoints[name] : vpcEndpoints;
+type Needs = Pick<EtcdBackupProps, 'vpcEndpoints' | 'discovery'> & { secret?: unknown };
+
+/** The ids are part of logical ids. */
+export const ENDPOINTS = [
+  { id: 'S3', name: 's3', service: ec2.GatewayVpcEndpointAwsService.S3 },
+  { id: 'DynamoDb', name: 'dynamodb', service: ec2.GatewayVpcEndpointAwsService.DYNAMODB },
+  { id: 'SecretsManager', name: 'secretsManager', service: ec2.InterfaceVpcEndpointAwsService.SECRETS_MANAGER },
+  { id: 'Ec2', name: 'ec2', service: ec2.InterfaceVpcEndpointAwsService.EC2 },
+] as const;
+
+/** Whether `vpcEndpoints` asks for an endpoint, and the functions have a use for it. */
+export function needsEndpoint({ vpcEndpoints, secret, discovery }: Needs, name: keyof VpcEndpoints): boolean {
+  const isAsked = typeof vpcEndpoints === 'object' ? vpcEndpoints[name] : vpcEndpoints;
+  const isUsed = { s3: true, dynamodb: true, secretsManager: secret, ec2: usesEc2(discovery) };
+  return Boolean(isAsked && isUsed[name]);
+}
+
+export function addEndpoint(
+  scope: Construct,
+  id: string,
+  service: (typeof ENDPOINTS)[number]['service'],
+  { vpc, vpcSubnets }: Omit<Placement, 'securityGroups'>,
+): IDependable {
+  if (service instanceof ec2.GatewayVpcEndpointAwsService)
+    return new ec2.GatewayVpcEndpoint(scope, id, { vpc, service, subnets: vpcSubnets && [vpcSubnets] });
+  // Private DNS sends the whole VPC's calls to these, so they stay open to all of it.
+  return addInterfaceEndpoint(scope, id, { vpc, service, subnets: vpcSubnets });
+}
 
 /** Places the functions that talk to etcd in its VPC, with what they need there. */
 export function addNetwork(scope: Construct, props: EtcdBackupProps): { placement?: Placement; ready: IDependable[] } {
-  const { vpc, vpcSubnets, etcdSecurityGroup, discovery } = props;
+  const { vpc, vpcSubnets, etcdSecurityGroup } = props;
   if (!vpc) return { ready: [] };
   const securityGroups = props.securityGroups ?? [new ec2.SecurityGroup(scope, 'SecurityGroup', { vpc })];
   const functions = new ec2.Connections({ securityGroups });
@@ -45,17 +75,8 @@ export function addNetwork(scope: Construct, props: EtcdBackupProps): { placemen
     ready.push(...securityGroups.flatMap((group) => group.node.children), ...etcdSecurityGroup.node.children);
   }
 
-  const subnets = vpcSubnets && [vpcSubnets];
-  const addGateway = (id: string, service: ec2.GatewayVpcEndpointAwsService) =>
-    ready.push(new ec2.GatewayVpcEndpoint(scope, id, { vpc, subnets, service }));
-  if (asksFor(props, 's3')) addGateway('S3Endpoint', ec2.GatewayVpcEndpointAwsService.S3);
-  if (asksFor(props, 'dynamodb')) addGateway('DynamoDbEndpoint', ec2.GatewayVpcEndpointAwsService.DYNAMODB);
-  // Private DNS sends the whole VPC's calls to these, so they stay open to all of it.
-  const addInterface = (id: string, service: ec2.InterfaceVpcEndpointAwsService) =>
-    ready.push(addInterfaceEndpoint(scope, id, { vpc, subnets: vpcSubnets, service }));
-  if (asksFor(props, 'secretsManager') && props.secret)
-    addInterface('SecretsManagerEndpoint', ec2.InterfaceVpcEndpointAwsService.SECRETS_MANAGER);
-  if (asksFor(props, 'ec2') && usesEc2(discovery)) addInterface('Ec2Endpoint', ec2.InterfaceVpcEndpointAwsService.EC2);
+  for (const { id, name, service } of ENDPOINTS)
+    if (needsEndpoint(props, name)) ready.push(addEndpoint(scope, `${id}Endpoint`, service, { vpc, vpcSubnets }));
   return { placement: { vpc, vpcSubnets, securityGroups }, ready };
 }
 

@@ -9,7 +9,7 @@ import { CreateTableCommand, DescribeTableCommand, DynamoDBClient } from '@aws-s
 import { CreateBucketCommand, PutBucketVersioningCommand, S3Client } from '@aws-sdk/client-s3';
 import type { App, Stack } from 'aws-cdk-lib';
 import { parseConfig } from '../cdk/app/config.ts';
-import { addStack } from '../cdk/app/stack.ts';
+import { addStacks } from '../cdk/app/stack.ts';
 import { awsEnv, clientOptions, type Servers } from './aws.ts';
 import { serveHttp, serveInvoke } from './gateway.ts';
 import { LocalFunction } from './lambda.ts';
@@ -22,7 +22,7 @@ export const CLI = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url)
 export type Blueprint = Record<string, unknown> | ((app: App) => Stack);
 
 export const assemblyOf = (blueprint: Blueprint, options?: SynthOptions) =>
-  assemble(typeof blueprint === 'function' ? blueprint : (app) => addStack(app, parseConfig(blueprint)), options);
+  assemble(typeof blueprint === 'function' ? blueprint : (app) => addStacks(app, parseConfig(blueprint))[0], options);
 
 export const synthesize = (blueprint: Blueprint, options?: SynthOptions) =>
   new Template(assemblyOf(blueprint, options));

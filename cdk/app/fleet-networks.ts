@@ -3,7 +3,8 @@
 
 import { aws_ec2 as ec2, type Stack } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
-import { addInterfaceEndpoint, asksFor, usesEc2 } from '../network.ts';
+import { addEndpoint, addInterfaceEndpoint, ENDPOINTS, needsEndpoint } from '../network.ts';
+import type { VpcEndpoints } from '../props.ts';
 import { refuse } from '../validate.ts';
 import { discoveryOf } from './cluster.ts';
 import type { ClusterConfig } from './config.ts';
@@ -15,14 +16,8 @@ interface Network {
   apiEndpoint?: ec2.IInterfaceVpcEndpoint;
 }
 
-/** Whether a cluster uses each endpoint, by the endpoint's id. */
-const USES = {
-  S3: (config) => asksFor(config, 's3'),
-  DynamoDb: (config) => asksFor(config, 'dynamodb'),
-  SecretsManager: (config) => asksFor(config, 'secretsManager') && config.secret,
-  Ec2: (config) => asksFor(config, 'ec2') && usesEc2(discoveryOf(config)),
-  Api: (config) => config.privateApi,
-} satisfies Record<string, (config: ClusterConfig) => unknown>;
+const needs = (config: ClusterConfig, name: keyof VpcEndpoints) =>
+  needsEndpoint({ ...config, discovery: discoveryOf(config) }, name);
 
 /** The subnets of all these clusters. If one names none, the VPC's default choice applies. */
 function subnetsOf(users: ClusterConfig[]): string[] | undefined {
@@ -40,31 +35,26 @@ function privateDnsOf(stack: Stack, users: ClusterConfig[]): boolean {
 
 /** Returns the endpoint of the private APIs, if there is one. */
 function addEndpoints(stack: Stack, vpcId: string, clusters: ClusterConfig[]): ec2.IInterfaceVpcEndpoint | undefined {
-  function placeOf(id: keyof typeof USES) {
-    const users = clusters.filter(USES[id]);
-    if (!users.length) return undefined;
+  function placeOf(id: string, users: ClusterConfig[]) {
     const scope = new Construct(stack, id);
     return { scope, vpc: lookUpVpc(scope, vpcId, subnetsOf(users)) };
   }
-  function addGateway(id: keyof typeof USES, service: ec2.GatewayVpcEndpointAwsService) {
-    const place = placeOf(id);
-    return place && new ec2.GatewayVpcEndpoint(place.scope, 'Endpoint', { vpc: place.vpc, service });
-  }
-  function addInterface(id: keyof typeof USES, service: ec2.InterfaceVpcEndpointAwsService, privateDnsEnabled = true) {
-    const place = placeOf(id);
-    return place && addInterfaceEndpoint(place.scope, 'Endpoint', { vpc: place.vpc, service, privateDnsEnabled });
-  }
 
-  addGateway('S3', ec2.GatewayVpcEndpointAwsService.S3);
-  addGateway('DynamoDb', ec2.GatewayVpcEndpointAwsService.DYNAMODB);
-  addInterface('SecretsManager', ec2.InterfaceVpcEndpointAwsService.SECRETS_MANAGER);
-  addInterface('Ec2', ec2.InterfaceVpcEndpointAwsService.EC2);
-  const privateDns = privateDnsOf(stack, clusters.filter(USES.Api));
-  return addInterface('Api', ec2.InterfaceVpcEndpointAwsService.APIGATEWAY, privateDns);
+  for (const { id, name, service } of ENDPOINTS) {
+    const users = clusters.filter((config) => needs(config, name));
+    if (!users.length) continue;
+    const { scope, vpc } = placeOf(id, users);
+    addEndpoint(scope, 'Endpoint', service, { vpc });
+  }
+  const users = clusters.filter(({ privateApi }) => privateApi);
+  if (!users.length) return undefined;
+  const { scope, vpc } = placeOf('Api', users);
+  const service = ec2.InterfaceVpcEndpointAwsService.APIGATEWAY;
+  return addInterfaceEndpoint(scope, 'Endpoint', { vpc, service, privateDnsEnabled: privateDnsOf(stack, users) });
 }
 
 export function addNetworks(main: Stack, all: ClusterConfig[]): { stacks: Stack[]; byCluster: Map<string, Network> } {
-  const users = all.filter((config) => Object.values(USES).some((uses) => uses(config)));
+  const users = all.filter((config) => config.privateApi || ENDPOINTS.some(({ name }) => needs(config, name)));
   const vpcIds = new Set(users.flatMap(({ vpcId }) => vpcId ?? []));
   const byCluster = new Map<string, Network>();
   if (!vpcIds.size) return { stacks: [], byCluster };

@@ -47,6 +47,3 @@ export function addStacks(app: App, config: Config): [Stack, ...Stack[]] {
   addStoreOutputs(main, store, backup.alarmTopic);
   return [main];
 }
-
-/** Adds the same stacks, and returns the main one. */
-export const addStack = (app: App, config: Config): Stack => addStacks(app, config)[0];

@@ -2,12 +2,12 @@ import { App } from 'aws-cdk-lib';
 import { Annotations, Match, Template } from 'aws-cdk-lib/assertions';
 import { expect, test } from 'vitest';
 import { parseConfig } from '../../cdk/app/config.ts';
-import { addStack } from '../../cdk/app/stack.ts';
+import { addStacks } from '../../cdk/app/stack.ts';
 import { tempDir } from '../../local/processes.ts';
 import { synthesize } from '../../local/stack.ts';
 import { ETCD_OUTPUT_DESCRIPTION as Description } from '../../shared/model/deployment.ts';
 
-const stackOf = (config) => addStack(new App({ outdir: tempDir() }), parseConfig(config));
+const stackOf = (config) => addStacks(new App({ outdir: tempDir() }), parseConfig(config))[0];
 const warningsOf = (stack, pattern) => Annotations.fromStack(stack).findWarning('*', Match.stringLikeRegexp(pattern));
 
 test('an output says how the functions find etcd', () => {

@@ -5,7 +5,7 @@ import { Template } from 'aws-cdk-lib/assertions';
 import { unzipSync } from 'fflate';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parseConfig } from '../../cdk/app/config.ts';
-import { addStack } from '../../cdk/app/stack.ts';
+import { addStacks } from '../../cdk/app/stack.ts';
 import { MANIFEST, removeEarlierBuild, writeBuild } from '../../cdk/template/build-folder.ts';
 import { zipFolder } from '../../cdk/template/synthesizer.ts';
 import { buildTemplates } from '../../cdk/template/templates.ts';
@@ -32,7 +32,7 @@ describe('a plain template', () => {
   });
 
   test('has the resources of cdk deploy, under the same ids, and nothing of the bootstrap', () => {
-    const deployed = Template.fromStack(addStack(new App({ context }), parseConfig({ endpoints }))).toJSON();
+    const deployed = Template.fromStack(addStacks(new App({ context }), parseConfig({ endpoints }))[0]).toJSON();
     // The first backup's id is a hash of where the code lies.
     const withoutCode = ({ Resources }) =>
       JSON.parse(JSON.stringify(Resources).replaceAll(/Proof[0-9a-f]{16}/gi, 'Proof'), (key, value) =>

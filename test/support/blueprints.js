@@ -1,6 +1,6 @@
 import { Duration, aws_ec2 as ec2, Stack, aws_s3 as s3, aws_secretsmanager as secretsmanager } from 'aws-cdk-lib';
 import { parseConfig } from '../../cdk/app/config.ts';
-import { addStack } from '../../cdk/app/stack.ts';
+import { addStacks } from '../../cdk/app/stack.ts';
 import { BackupReplica, BackupStore, EtcdBackup } from '../../cdk/index.ts';
 
 const endpoints = ['https://etcd.example.test:2379'];
@@ -13,7 +13,7 @@ export const RECIPIENTS = [
 ];
 
 export const BLUEPRINTS = {
-  'the root app': (app) => addStack(app, parseConfig({ endpoints })),
+  'the root app': (app) => addStacks(app, parseConfig({ endpoints }))[0],
 
   'every option'(app) {
     const stack = new Stack(app, 'Everything');
