@@ -10,12 +10,17 @@ import {
   listDeleted,
 } from '../../shared/jobs/deleted/list-deleted.ts';
 import { namesPoint } from '../../shared/jobs/deleted/period.ts';
-import { ID_PATTERN } from '../../shared/model/ids.ts';
 import type { ViewRequest } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
 import { cacheOptions, viewerOf } from '../flags/key-options.ts';
-import { decoderFor, encryptionOption, type ObjectFlags, selectorOptionsWith } from '../flags/object-options.ts';
+import {
+  decoderFor,
+  encryptionOption,
+  type ObjectFlags,
+  objectArguments,
+  selectorOptionsWith,
+} from '../flags/object-options.ts';
 import { duration, etcdOptions, sourceOptions } from '../flags/options.ts';
 import { pointOptions } from '../flags/point-options.ts';
 import { selectorRequest, viewRequest } from '../flags/requests.ts';
@@ -72,14 +77,6 @@ function toText(report: DeletedReport): string {
   return [answer, '', ...notes.map(printable)].join('\n');
 }
 
-/** Takes `[KIND[/NAME]] [ID]`. No kind is written like an id. */
-function splitArguments(first?: string, second?: string): { objects?: string; id?: string } {
-  const isId = (word: string) => word === 'latest' || ID_PATTERN.test(word);
-  if (second === undefined) return first !== undefined && isId(first) ? { id: first } : { objects: first };
-  if (!isId(second)) throw usage(`"${second}" is not a snapshot id.`, 'For one object, write KIND/NAME.');
-  return { objects: first, id: second };
-}
-
 /** Whatever listens at the default endpoint may be another cluster, so etcd is read only if something names it. */
 async function withClusterIfReachable<T>(cli: Cli, hasStore: boolean, use: (connection?: Connection) => Promise<T>) {
   const isNamed = cli.settings.locatesEtcd;
@@ -128,7 +125,9 @@ export default define<Flags>({
   async run(cli, flags, first, second) {
     if (flags.file && flags.since !== undefined)
       throw usage('A file has no times.', 'Leave out --since: all the history in the file is read.');
-    const { objects, id } = splitArguments(first, second);
+    const { words, id } = objectArguments([first, second]);
+    const [objects, extra] = words;
+    if (extra !== undefined) throw usage(`"${extra}" is not a snapshot id.`, 'For one object, write KIND/NAME.');
     const { since = DAY, all } = flags;
     const request: DeletedRequest = { ...viewRequest(flags, id), ...selectorRequest(flags), objects, since, all };
     const decoder = await decoderFor(flags);

@@ -1,5 +1,5 @@
 import { type Identity, newIdentity } from '../../shared/age/key-pairs.ts';
-import { hasCode, LifeboatError, usage } from '../../shared/core/errors.ts';
+import { hasCode, usage } from '../../shared/core/errors.ts';
 import { publishFile, withFile } from '../../shared/core/files.ts';
 import { isoTime } from '../../shared/core/units.ts';
 import { define } from '../command.ts';
@@ -19,7 +19,7 @@ async function writeIdentity(path: string, identity: Identity): Promise<void> {
     if (!hasCode(cause, 'exists')) throw cause;
     // That error's hint offers --force, which this command does not have.
     const hint = 'Choose another name. keygen never replaces a file, because backups may need the key in it.';
-    throw new LifeboatError('exists', cause.message, hint, { cause });
+    throw cause.reworded({ hint });
   }
 }
 

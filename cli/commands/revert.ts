@@ -6,8 +6,9 @@ import { type RevertRequest, revert } from '../../shared/jobs/undo/revert.ts';
 import type { UndoResult } from '../../shared/jobs/undo/undo.ts';
 import { define } from '../command.ts';
 import { type KeyFlags, toRange, viewOptions } from '../flags/key-options.ts';
-import { encryptionOption, selectorOptions, selectsObjects } from '../flags/object-options.ts';
+import { encryptionOption, objectArguments, selectorOptions, selectsObjects } from '../flags/object-options.ts';
 import { etcdOptions, ID_ARGUMENT, recipientOptions } from '../flags/options.ts';
+import { selectorRequest } from '../flags/requests.ts';
 import { backupsText, noteOf, runUndo, stepJson, type UndoFlags, undoOptions } from '../undo-command.ts';
 import { fieldsText } from '../views/history-views.ts';
 import { bytesJson, escaped } from '../views/key-views.ts';
@@ -41,27 +42,21 @@ const toJson = (step: Step) => ({
   edits: step.edits,
 });
 
-/** No kind starts with a digit, and every id does. */
-const isId = (word: string) => word === 'latest' || /^\d/.test(word);
-
 /** Takes `[ID] --prefix P`, `[ID] --key K`, `KIND[/NAME] [ID]` and `[ID] -n NAMESPACE`. */
 function readArguments(flags: Flags, first?: string, second?: string): Pick<RevertRequest, 'scope' | 'id'> {
-  const { prefix, onlyKey, namespace, allNamespaces, selector, etcdPrefix } = flags;
+  const { prefix, onlyKey } = flags;
   const rawChoices = [prefix, onlyKey].filter(Boolean).length;
   if (rawChoices === 1 && !selectsObjects(flags) && second === undefined)
     return { scope: toRange(prefix || onlyKey || '', Boolean(prefix), flags.hex), id: first };
 
-  const words = first === undefined || isId(first) ? [] : [first];
-  const saysWhich = words.length ? second === undefined || isId(second) : selectsObjects(flags) && second === undefined;
+  const { words, id } = objectArguments([first, second]);
+  const saysWhich = words.length ? words.length === 1 : selectsObjects(flags);
   if (prefix !== undefined || onlyKey !== undefined || !saysWhich)
     throw usage(
       'Say in one way what to put back.',
       'Give one of KIND/NAME, -n NAMESPACE, --prefix PREFIX and --key KEY. If you also give --cert, write --only-key KEY.',
     );
-  return {
-    scope: { words, flags: { namespace, allNamespaces, selector, etcdPrefix } },
-    id: words.length ? second : first,
-  };
+  return { scope: { words, flags: selectorRequest(flags) }, id };
 }
 
 /** For someone who expected a difference. */

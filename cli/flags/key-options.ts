@@ -7,7 +7,7 @@ import { usage } from '../../shared/core/errors.ts';
 import type { KeyRange } from '../../shared/model/key-range.ts';
 import type { Viewer, ViewRequest } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
-import { addSettings, sourceOptions } from './options.ts';
+import { addSettings, sharedFlag, sourceOptions } from './options.ts';
 import { pointOptions } from './point-options.ts';
 import { viewRequest } from './requests.ts';
 
@@ -17,17 +17,14 @@ export interface KeyFlags extends ViewRequest {
   hex?: boolean;
 }
 
-export function hexOption(command: Command): void {
-  command.option('--hex', 'the key or prefix is given in hexadecimal');
-}
+export const hexOption = sharedFlag('--hex', 'the key or prefix is given in hexadecimal');
 
-export function fileOption(command: Command): void {
-  command.option('--file <path>', 'read this local snapshot file, plain or compressed, instead of the store');
-}
+export const fileOption = sharedFlag(
+  '--file <path>',
+  'read this local snapshot file, plain or compressed, instead of the store',
+);
 
-export function cacheOptions(command: Command): void {
-  addSettings(command, namesOf(CACHE));
-}
+export const cacheOptions = (command: Command) => addSettings(command, namesOf(CACHE));
 
 export function viewOptions(command: Command): void {
   fileOption(command);

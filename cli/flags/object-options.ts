@@ -5,7 +5,7 @@ import { resolveSetting } from '../../shared/config/precedence.ts';
 import { usage } from '../../shared/core/errors.ts';
 import { loadDecoder } from '../../shared/kubernetes/decoder.ts';
 import type { SelectorFlags } from '../../shared/kubernetes/selector.ts';
-import { settingOption } from './options.ts';
+import { settingOption, sharedFlag } from './options.ts';
 
 export interface ObjectFlags extends SelectorFlags {
   encryptionConfig?: string;
@@ -15,15 +15,11 @@ export interface ObjectFlags extends SelectorFlags {
 
 const GROUP = 'Kubernetes:';
 
-export function etcdPrefixOption(command: Command): void {
-  command
-    .optionsGroup(GROUP)
-    .option(
-      '--etcd-prefix <path>',
-      "the API server's --etcd-prefix, if etcd holds several clusters (default: found from the keys)",
-    )
-    .optionsGroup('Options:');
-}
+export const etcdPrefixOption = sharedFlag(
+  '--etcd-prefix <path>',
+  "the API server's --etcd-prefix, if etcd holds several clusters (default: found from the keys)",
+  GROUP,
+);
 
 /** `withoutFlag` says in the help what is taken when -n is not given. */
 export const selectorOptionsWith = (withoutFlag: string) => (command: Command) => {
@@ -38,20 +34,12 @@ export const selectorOptionsWith = (withoutFlag: string) => (command: Command) =
 
 export const selectorOptions = selectorOptionsWith('"default"');
 
-export function allKindsOption(command: Command): void {
-  command
-    .optionsGroup(GROUP)
-    .option('--all-kinds', 'with no kind named, take events and leases too')
-    .optionsGroup('Options:');
-}
+export const allKindsOption = sharedFlag('--all-kinds', 'with no kind named, take events and leases too', GROUP);
 
-export function encryptionOption(command: Command): void {
+export const encryptionOption = (command: Command) =>
   command.addOption(settingOption('encryptionConfig').helpGroup(GROUP));
-}
 
-export function showSecretsOption(command: Command): void {
-  command.optionsGroup(GROUP).option('--show-secrets', "show Secrets' data").optionsGroup('Options:');
-}
+export const showSecretsOption = sharedFlag('--show-secrets', "show Secrets' data", GROUP);
 
 /** Whether -n, -A or -l says that the command is about objects. */
 export const selectsObjects = ({ namespace, allNamespaces, selector }: SelectorFlags) =>

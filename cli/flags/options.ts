@@ -48,6 +48,12 @@ function addGoSpellings(command: Command, name: SettingName): void {
   }
 }
 
+/** A flag that several commands share, and that is no setting. */
+export const sharedFlag =
+  (flags: string, help: string, group = 'Options:') =>
+  (command: Command) =>
+    command.addOption(new Option(flags, help).helpGroup(group));
+
 export function addSettings(command: Command, names: SettingName[]): void {
   for (const name of names) {
     command.addOption(settingOption(name));
@@ -57,9 +63,7 @@ export function addSettings(command: Command, names: SettingName[]): void {
 
 export function storeOptions(command: Command): void {
   addSettings(command, ['stack', 'bucket', 'folder', 'table', 'cluster', 'storePrefix', 'sse', 'sseKmsKeyId']);
-  command.addOption(
-    new Option('--no-table', 'use the bucket alone, though a variable or the stack names a table').helpGroup('Store:'),
-  );
+  sharedFlag('--no-table', 'use the bucket alone, though a variable or the stack names a table', 'Store:')(command);
 }
 
 /** For commands that only read, and so also work through the HTTP endpoint. */
