@@ -60,6 +60,7 @@ const schema = propsOf({
   ),
   maxAge: duration,
   salvage: z.boolean(),
+  keysElsewhere: z.boolean(),
   resetDetection: propsOf({ minKeys: count, dropPercent: count.max(100) }),
   retention: propsOf(Object.fromEntries(RETENTION_RULES.map((name) => [name, RULE_TYPES[RETENTION[name].type]]))),
   alarmTopic: cdkValue('topicArn', 'an SNS topic'),

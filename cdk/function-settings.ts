@@ -48,6 +48,7 @@ export const storeSettings = (store: BackupStore, { retention = {}, ...props }: 
     maxAge: `${maxAge / SECOND}s`,
     ...Object.fromEntries(RETENTION_RULES.map((name) => [name, ruleText(retention[name])])),
     undoPeriod: store.freesItself ? 'lifecycle' : seconds(store.undoPeriod),
+    keysElsewhere: props.keysElsewhere,
     resetMinKeys: props.resetDetection?.minKeys,
     resetDropPercent: props.resetDetection?.dropPercent,
   }) satisfies SettingValues;

@@ -175,6 +175,11 @@ export function addAlarms(scope: Construct, watched: Watched, topic: sns.ITopic)
         comparisonOperator: cloudwatch.ComparisonOperator.LESS_THAN_OR_EQUAL_TO_THRESHOLD,
       },
     ),
+    alarm('Kit', 'no recovery kit fits the newest backup. Run "lifeboat status".', metric('KitMissing'), {
+      ...holdsState,
+      // A kit is stored a little after the change that a backup may already hold.
+      evaluationPeriods: 3,
+    }),
     alarm(
       'RestoreErrors',
       "the restore endpoint answered 5xx. Read the function's log.",

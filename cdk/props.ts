@@ -122,6 +122,8 @@ export interface EtcdBackupProps {
   readonly maxAge?: Duration;
   /** Without quorum, still copy the most advanced member. The run fails all the same. @default false */
   readonly salvage?: boolean;
+  /** Kubernetes' CAs and keys are kept in another way, so no alarm fires for want of a recovery kit. @default false */
+  readonly keysElsewhere?: boolean;
   readonly resetDetection?: ResetDetection;
   readonly retention?: Retention;
   /** Store the changes between snapshots every minute, for a restore to any revision. @default false */

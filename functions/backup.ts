@@ -14,7 +14,7 @@ const eventSchema = z.object({
 });
 
 export const handler = jobHandler(eventSchema, async (job, { task, time, runId, salvage }) => {
-  if (task === 'doctor') return doctor(job.store, settings.etcd(), { mayDelete: false });
+  if (task === 'doctor') return doctor(job.store, settings, { mayDelete: false });
   const started = Date.now();
   try {
     const options = backupOptionsFor(job);

@@ -16,7 +16,7 @@ const eventSchema = z.object({
 const TASKS = {
   async report(job: Invocation, { deployed }: z.infer<typeof eventSchema>) {
     if (deployed) await startGrace(job.store, deployed);
-    const gauges = await withGrace(job.store, await readGauges(job.store));
+    const gauges = await withGrace(job.store, await readGauges(job.store, settings));
     job.emit(gauges);
     return gauges;
   },

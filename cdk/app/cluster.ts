@@ -61,6 +61,7 @@ const PROPS = [
   'idleTimeout',
   'maxAge',
   'salvage',
+  'keysElsewhere',
   'alarmEmails',
   'dashboard',
   'firstBackup',

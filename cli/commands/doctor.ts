@@ -7,7 +7,7 @@ import { parseDocument } from '../../shared/model/document.ts';
 import { invoke } from '../../shared/remote/invoke.ts';
 import { checkSubscribers } from '../../shared/remote/subscribers.ts';
 import { define } from '../command.ts';
-import { etcdOptions, recipientOptions, storeOptions } from '../flags/options.ts';
+import { addSettings, etcdOptions, recipientOptions, storeOptions } from '../flags/options.ts';
 import { paint } from '../process/terminal.ts';
 
 const COLOURS = { ok: 'green', failed: 'red', skipped: 'dim' } as const;
@@ -22,6 +22,7 @@ export default define({
     'doctor --stack EtcdLifeboat',
     'doctor --bucket my-backups --table my-backups --endpoints etcd-1,etcd-2,etcd-3',
   ],
+  setup: (command) => addSettings(command, ['keysElsewhere']),
   shared: [storeOptions, recipientOptions, etcdOptions],
   async run(cli) {
     const { signal } = cli.context;
@@ -35,7 +36,7 @@ export default define({
             await invoke(deployment.backupFunction, { task: 'doctor' }, signal),
             "The function's answer",
           )
-        : await doctor(await cli.store(), (await cli.deployed()).etcd());
+        : await doctor(await cli.store(), await cli.deployed());
     const topic = deployment?.topicArn;
     checks.push(
       topic ? await check('alarms', () => checkSubscribers(topic, signal)) : skipped('alarms', 'This needs --stack.'),

@@ -67,6 +67,13 @@ function requireWholeJournal({ journal }: Status): void {
   );
 }
 
+/** It does not fail the command, whose exit code says whether the backups are fresh. */
+function describeKit({ kit }: Status): string[] {
+  if (!kit) return [];
+  if (kit.problem) return [`${paint('red', 'kit:')} ${printable(`${kit.problem.message} ${kit.problem.hint}`)}`];
+  return [printable(`kit: fits the newest backup, from ${kit.hosts.join(', ')}`)];
+}
+
 function describe(state: Status, span: number): string {
   const { windows, reset, runs, certificates } = state;
   const lines = [headline(state), ...drawTimeline(state, span)];
@@ -74,7 +81,7 @@ function describe(state: Status, span: number): string {
     lines.push(`recoverable: revisions ${from} to ${to}, ${fromTime} to ${toTime}, timeline ${timeline}`);
   if (state.end) lines.push(`newest state: revision ${state.end.revision}, as of ${state.end.asOf}`);
   if (windows.length) lines.push('recoverable: also each snapshot in `lifeboat list`');
-  lines.push(...describeJournal(state), ...describeEncryption(state));
+  lines.push(...describeJournal(state), ...describeEncryption(state), ...describeKit(state));
   if (reset) lines.push(`${paint('red', 'reset:')} ${printable(`${reset.message} ${reset.hint}`)}`);
 
   const failures = runs.filter((run) => run.state === 'failed');
@@ -109,7 +116,11 @@ function requireHealthy(state: Status): void {
 function expectedBy(settings: Settings, flags: Flags): Expected {
   const isSet = settings.text('journal') !== undefined;
   const bySettings = isSet ? settings.isOn('journal') : undefined;
-  return { maxAge: settings.duration('maxAge'), journal: flags.journal ?? bySettings };
+  return {
+    maxAge: settings.duration('maxAge'),
+    journal: flags.journal ?? bySettings,
+    keysElsewhere: settings.isOn('keysElsewhere'),
+  };
 }
 
 /** The worst cluster decides the exit code. */
@@ -145,7 +156,7 @@ export default define<Flags>({
       .option('--journal', 'expect a journal (default: if the stack or the store has one) [LIFEBOAT_JOURNAL]')
       .option('--no-journal', 'expect none, though the store still holds an old one')
       .option('--span <duration>', 'how far back to draw (default: 48h)', duration);
-    addSettings(command, ['maxAge']);
+    addSettings(command, ['maxAge', 'keysElsewhere']);
   },
   shared: [sourceOptions],
   async run(cli, flags) {

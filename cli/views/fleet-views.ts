@@ -6,7 +6,17 @@ import type { Status } from '../../shared/jobs/inspect/status.ts';
 import { table } from '../process/terminal.ts';
 
 /** Worst first. Those up to HOLE fail the command, in this order. */
-const VERDICTS = ['UNREADABLE', 'NO BACKUP', 'STALE', 'RESET', 'HOLE', 'JOURNAL STOPPED', 'FAILING', 'FRESH'] as const;
+const VERDICTS = [
+  'UNREADABLE',
+  'NO BACKUP',
+  'STALE',
+  'RESET',
+  'HOLE',
+  'JOURNAL STOPPED',
+  'FAILING',
+  'NO KIT',
+  'FRESH',
+] as const;
 const MAX_NOTE_LENGTH = 100;
 
 interface Judgement {
@@ -34,7 +44,8 @@ function judge({ state, error }: ClusterStatus): Judgement {
   const hole = state.journal?.holes.find(({ open }) => open);
   if (hole) return { verdict: 'HOLE', note: describeHole(hole) };
   if (state.journal?.stopped) return { verdict: 'JOURNAL STOPPED', note: failure };
-  return { verdict: failure ? 'FAILING' : 'FRESH', note: failure };
+  if (failure) return { verdict: 'FAILING', note: failure };
+  return state.kit?.problem ? { verdict: 'NO KIT', note: state.kit.problem.message } : { verdict: 'FRESH' };
 }
 
 /** Among equals, the one with the oldest backup comes first. */

@@ -57,6 +57,14 @@ groups:
         annotations:
           summary: 'etcd cluster {{ $labels.etcd_cluster }}: a certificate expires within 30 days. "lifeboat status" says which.'
 
+      # A kit is stored a little after the change that a backup may already hold.
+      - alert: LifeboatKit
+        expr: max by (job, etcd_cluster) (lifeboat_kit_missing) >= 1
+        for: 15m
+        labels: { severity: critical }
+        annotations:
+          summary: 'etcd cluster {{ $labels.etcd_cluster }}: no recovery kit fits the newest backup. Run "lifeboat status".'
+
       # For each agent, since the others may be hiding that this one no longer works.
       - alert: LifeboatInvocations
         expr: sum by (job, etcd_cluster, instance) (increase(lifeboat_runs_total{result="failed"}[20m])) > 0

@@ -14,6 +14,7 @@ export const METRICS = {
   UnhealthyMembers: 'Count',
   CertificateDaysLeft: 'Count',
   ResetPending: 'Count',
+  KitMissing: 'Count',
   DrillFailed: 'Count',
   MaintenanceAge: 'Seconds',
   JournalLag: 'Seconds',

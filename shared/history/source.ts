@@ -37,8 +37,8 @@ export interface Source extends Context {
   /** What counts as a large delete, if that is not the default. */
   resetRule?: ResetRule;
   runs(limit: number): Promise<Run[]>;
-  /** Empty through the endpoint, which does not serve them. */
-  kits(): Promise<Kit[]>;
+  /** Undefined through the endpoint, which does not serve them. */
+  kits(): Promise<Kit[] | undefined>;
   /** Whom the encrypted segments are for. */
   recipientSets(): Promise<RecipientSets>;
   /** Oldest first, from after a name or the start of one. */

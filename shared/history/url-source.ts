@@ -100,7 +100,7 @@ export function urlSource(context: Context, url: string, codec: Codec): Source {
   const source: Source = {
     ...context,
     codec,
-    kits: async () => [],
+    kits: async () => undefined,
     recipientSets: async () => parse(recipientSetsSchema, (await endpoint.get('v1/recipients')).body).sets,
     journal: async (after) => toEntries(await collect(pages('v1/journal', entrySchema, 1000, after))),
     checkpointsIn: async ({ name }) => toEntries(await collect(pages(`v1/journal/${name}`, entrySchema, 1000))),

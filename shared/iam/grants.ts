@@ -26,7 +26,8 @@ export interface GrantedStore {
  * `kits` is no reserved name, so `<root>/kits/*` may hold another cluster. These are a kit's two objects. Each `?` stands
  * for one character of its id, and no key of another cluster is that short.
  */
-const KIT_OBJECTS = ['json', 'tar.age'].map((ending) => `kits/????????T?????????Z-????????.${ending}`);
+const KIT_ID = 'kits/????????T?????????Z-????????';
+const KIT_OBJECTS = ['json', 'tar.age'].map((ending) => `${KIT_ID}.${ending}`);
 
 /** Where a store with no table keeps locks and runs. `state` is no reserved name either, so its folders are named. */
 const RUN_BOOK = ['state/locks/*', 'state/notes/*', 'state/runs/*'];
@@ -107,12 +108,12 @@ export class Grants {
     return this;
   }
 
-  /** For `status --all`: the names and the documents of every cluster, and no segment or kit. */
+  /** For `status --all`: the names and the documents of every cluster, and no segment or archive. */
   surveyClusters(): this {
     const { bucketArn, tableArn } = this.#store;
     // A table lists the clusters of every prefix. With none, only those beside and below this one are looked for.
     const prefix = tableArn ? '' : this.#root.replace(/[^/]+$/, '');
-    const documents = [...inside(FOLDERS), ...RUN_BOOK].map((path) => `${bucketArn}/${prefix}*/${path}.json`);
+    const documents = [...inside(FOLDERS), ...RUN_BOOK, KIT_ID].map((path) => `${bucketArn}/${prefix}*/${path}.json`);
     this.allow(['s3:GetObject'], documents);
     this.allow(['s3:ListBucket'], [bucketArn], prefix ? { StringLike: { 's3:prefix': [`${prefix}*`] } } : undefined);
     if (tableArn) this.allow(['dynamodb:GetItem', 'dynamodb:Query', 'dynamodb:Scan'], [tableArn]);

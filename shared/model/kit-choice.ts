@@ -3,6 +3,7 @@
 import { groupBy } from '../core/order.ts';
 import { DAY } from '../core/units.ts';
 import { type Kit, seriesOf } from './kit-document.ts';
+import type { Manifest } from './manifest.ts';
 
 /** A snapshot also holds some history from before it was taken, and clocks differ. */
 const MARGIN = DAY;
@@ -29,6 +30,8 @@ export interface KitNeeds {
   members: string[];
 }
 
+export const memberNames = ({ quorum }: Manifest) => quorum?.members.flatMap(({ name }) => name ?? []) ?? [];
+
 /** One host's kits for a point: one of each series. */
 export interface KitFit {
   host: string;
@@ -47,6 +50,8 @@ function gapsOf(kits: Kit[], needs: KitNeeds) {
 }
 
 const countGaps = (gaps: ReturnType<typeof gapsOf>) => Number(gaps.lacksAuthority) + gaps.missingKeys.length;
+
+export const isWhole = (fit: KitFit) => countGaps(fit) === 0;
 
 /** Of the kits that lack least, the last one from before the point. A change is stored only after it is made, so later ones count too. */
 function bestOf(series: Kit[], needs: KitNeeds): Kit[] {
@@ -72,7 +77,7 @@ function isMemberHost(host: string, members: string[]): boolean {
 export function fittingKits(kits: Kit[], needs: KitNeeds): KitFit[] {
   const hosts = groupBy(oldestFirst(kits), ({ host }) => host).map((ofHost) => fitOf(ofHost, needs));
   const own = hosts.filter(({ host }) => isMemberHost(host, needs.members));
-  const whole = hosts.filter((fit) => countGaps(fit) === 0);
+  const whole = hosts.filter(isWhole);
   if (own.some((fit) => whole.includes(fit))) return own;
   if (own.length || whole.length) return [...whole, ...own];
   const closestFirst = hosts.toReversed().sort((a, b) => countGaps(a) - countGaps(b));

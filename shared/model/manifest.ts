@@ -79,6 +79,8 @@ export const manifestSchema = z.object({
   liveKeys: count,
   /** The live keys that have no lease, and so never go away by themselves. */
   unleasedKeys: count.optional(),
+  /** On Kubernetes' data: the hashes of its CAs, and the names of the keys that its Secrets are encrypted with. */
+  kitNeeds: z.object({ authorities: z.array(digest), encryptionKeys: z.array(z.string()) }).optional(),
   quorum: quorumSchema.optional(),
   /** Resets that nobody had accepted when this was taken, oldest first. */
   resets: z.array(resetSchema).optional(),

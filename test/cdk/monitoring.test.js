@@ -59,6 +59,7 @@ test('every alarm and graph reads a metric that a function really publishes, und
     'Reset',
     'MemberDown',
     'Certificate',
+    'Kit',
     'RestoreErrors',
     'Invocations',
     'JournalLag',

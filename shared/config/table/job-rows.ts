@@ -83,7 +83,7 @@ export const KIT = {
   keysElsewhere: {
     variable: 'LIFEBOAT_KEYS_ELSEWHERE',
     type: 'switch',
-    file: 'agent',
+    file: 'both',
     help: "Kubernetes' CAs and keys are kept in another way, so no recovery kit is made or missed",
   },
 } as const satisfies Rows;

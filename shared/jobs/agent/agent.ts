@@ -35,7 +35,7 @@ class Agent {
   readonly #options: AgentOptions;
   readonly #failures = new Map<TaskName, number>();
   readonly #cluster: OwnCluster;
-  readonly #kit?: KitKeeper;
+  readonly #kit: KitKeeper;
   /** The last scheduled time for which this agent has stored a backup of an etcd that had changed. */
   #replacedAt?: number;
   /** Whether a task has ended since the store was last read. */
@@ -44,10 +44,8 @@ class Agent {
   constructor(context: Context, options: AgentOptions) {
     this.#context = context;
     this.#options = options;
-    const { root, archive } = Store.open(context, options.settings);
-    const kit = hostKit(options.settings);
-    this.#kit = kit && archive.codec.encrypts ? new KitKeeper(kit) : undefined;
-    this.metrics = new AgentMetrics(root, options);
+    this.metrics = new AgentMetrics(Store.open(context, options.settings).root, options);
+    this.#kit = new KitKeeper(options.settings);
     this.#cluster = new OwnCluster(() => options.settings.etcd());
     this.runner = new TaskRunner(context, options.settings, this.metrics);
   }
@@ -59,18 +57,16 @@ class Agent {
       work.snapshotId = await backUpNow(store, this.#options);
       return 'succeeded';
     });
-    const kit = this.#kit;
-    if (kit && work.snapshotId) result = await this.runner.run('kit', (store) => kit.keep(store));
+    if (work.snapshotId) result = await this.runner.run('kit', (store) => this.#kit.keep(store));
     this.#context.signal.throwIfAborted();
-    return { ...work, kitId: kit?.id, problem: result instanceof LifeboatError ? result.problem : undefined };
+    return { ...work, kitId: this.#kit.id, problem: result instanceof LifeboatError ? result.problem : undefined };
   }
 
-  async keepKit(): Promise<void> {
-    const kit = this.#kit;
+  async keepKit(): Promise<never> {
     // A backup must not be far ahead of the kit, if an encryption key has just been added.
     const pause = Math.min(LOOK_AGAIN, this.#options.schedules.backup.longestPause);
-    while (kit) {
-      const result = await this.runner.run('kit', (store) => kit.keep(store));
+    for (;;) {
+      const result = await this.runner.run('kit', (store) => this.#kit.keep(store));
       if (result === 'succeeded') this.#hasNews = true;
       await this.#wait(this.#pauseAfter('kit', result, pause));
     }
@@ -125,7 +121,7 @@ class Agent {
         await this.runner.memory.requireSameStore(store);
         const difference = await this.#cluster.difference(store);
         if (difference) throw notOwnBackups(store, difference, 'Their gauges are withheld until it has a backup.');
-        this.metrics.publish(await readStore(store));
+        this.metrics.publish(await readStore(store, this.#options.settings));
         return 'succeeded';
       });
       await this.#wait(this.#pauseAfter('report', result, REPORT_PAUSE), () => this.#hasNews);

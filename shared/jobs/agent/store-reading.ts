@@ -1,4 +1,5 @@
 // The state of a cluster's backups, as every agent that shares the store sees it.
+import type { Settings } from '../../config/settings.ts';
 import { SECOND } from '../../core/units.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
@@ -16,14 +17,15 @@ export const STORE_GAUGES = {
   pending_resets: 'Wipes or restores of the cluster that nobody has accepted.',
   unhealthy_members: 'Members that were down at both of the last two backups.',
   certificate_expiry_timestamp_seconds: 'When the first of the certificates that the newest backup saw expires.',
+  kit_missing: "1 if the newest backup holds Kubernetes' data, and no stored recovery kit fits it.",
   journal_lag_seconds: 'How long before the last reading of the store the journal last stored something.',
 } as const;
 
 /** A gauge with nothing to measure is undefined. */
 export type StoreReading = Record<keyof typeof STORE_GAUGES, number | undefined>;
 
-export async function readStore(store: Store): Promise<StoreReading> {
-  const gauges = await readGauges(store);
+export async function readStore(store: Store, settings: Settings): Promise<StoreReading> {
+  const gauges = await readGauges(store, settings);
   const now = Date.now() / SECOND;
   const newest = await lastOwnBackup(store);
   const backup = await readVerdict(store, 'backup');
@@ -40,6 +42,7 @@ export async function readStore(store: Store): Promise<StoreReading> {
     pending_resets: gauges.ResetPending,
     unhealthy_members: gauges.UnhealthyMembers,
     certificate_expiry_timestamp_seconds: expiries.length ? Math.min(...expiries) : undefined,
+    kit_missing: gauges.KitMissing,
     journal_lag_seconds: gauges.JournalLag,
   };
 }

@@ -1,6 +1,6 @@
 import { maxAgeOf } from '../../config/schedules.ts';
 import type { Settings } from '../../config/settings.ts';
-import { LifeboatError } from '../../core/errors.ts';
+import { LifeboatError, messageOf } from '../../core/errors.ts';
 import { SECOND } from '../../core/units.ts';
 import type { EtcdSettings } from '../../etcd/etcd-access.ts';
 import { countKeys, countUnleasedKeys } from '../../etcd/key-counts.ts';
@@ -15,6 +15,7 @@ import { lastOwnBackup } from '../../store/latest.ts';
 import { refusePlainAfter } from '../../store/new-snapshot.ts';
 import type { Store } from '../../store/store.ts';
 import { type RunOptions, withRun } from '../../store/with-run.ts';
+import { readKitNeeds } from '../kit/kit-needs.ts';
 import { placeInHistory, readPast, releaseHolds } from './continuity.ts';
 import { copyHealthyMember } from './copy-member.ts';
 import { type AfterGap, tieToJournal } from './journal-tie.ts';
@@ -96,7 +97,13 @@ async function takeBackup(store: Store, run: Run, options: BackupOptions): Promi
       past.positions.at(-1),
       options.afterGap,
     );
-    const counted = { ...facts, ...tie, clockTime, liveKeys, unleasedKeys };
+    // A good snapshot is not given up for want of this, which seldom changes.
+    const kitNeeds = await readKitNeeds(member.connection, extent.revision, liveKeys).catch((error) => {
+      store.signal.throwIfAborted();
+      store.report.warn(`What this backup needs of a recovery kit is taken from the last one. ${messageOf(error)}`);
+      return past.previous?.kitNeeds;
+    });
+    const counted = { ...facts, ...tie, clockTime, liveKeys, unleasedKeys, kitNeeds };
     const present = {
       ...counted,
       liveKeysDigests,

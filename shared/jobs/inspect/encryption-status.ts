@@ -2,6 +2,7 @@
 import { isoTime } from '../../core/units.ts';
 import type { Source } from '../../history/source.ts';
 import type { JournalEntry } from '../../model/journal-entries.ts';
+import type { Kit } from '../../model/kit-document.ts';
 import type { Listed } from '../../model/manifest.ts';
 import { recipientSetOf } from '../../model/recipients.ts';
 import type { Run } from '../../model/run.ts';
@@ -18,7 +19,13 @@ export interface KeyNeed {
 }
 
 /** Null if nothing is encrypted. */
-export async function encryptionStatus(source: Source, snapshots: Listed[], journal: JournalEntry[], runs: Run[]) {
+export async function encryptionStatus(
+  source: Source,
+  snapshots: Listed[],
+  journal: JournalEntry[],
+  runs: Run[],
+  kits: Kit[] = [],
+) {
   const needs = new Map<string, KeyNeed>();
   function count(kind: 'snapshots' | 'segments' | 'kits', set: string, recipients: string[], time: string): void {
     const need = needs.get(set) ?? { recipients, snapshots: 0, segments: 0, kits: 0, oldest: time, newest: time };
@@ -35,7 +42,7 @@ export async function encryptionStatus(source: Source, snapshots: Listed[], jour
   for (const { sealed, time } of journal) {
     if (sealed) count('segments', sealed.recipientSet, sets[sealed.recipientSet] ?? [], isoTime(time));
   }
-  for (const { encryption, createdAt } of await source.kits())
+  for (const { encryption, createdAt } of kits)
     count('kits', recipientSetOf(encryption.recipients), encryption.recipients, createdAt);
   if (!needs.size) return null;
 

@@ -24,6 +24,7 @@ function unreadable(cluster: string, error: LifeboatError, maxAge?: number): Clu
     reset: null,
     certificates: [],
     encryption: null,
+    kit: null,
     snapshots: [],
     journal: null,
     windows: [],

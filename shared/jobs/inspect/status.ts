@@ -8,6 +8,7 @@ import { currentTimeline } from '../../history/timelines.ts';
 import { freshness } from '../../model/freshness.ts';
 import type { Listed } from '../../model/manifest.ts';
 import { resetPending, unexplainedHold } from '../../model/reset.ts';
+import { kitState } from '../kit/kit-state.ts';
 import { encryptionStatus } from './encryption-status.ts';
 
 const RECENT_RUNS = 200;
@@ -35,6 +36,7 @@ export interface Expected {
   maxAge?: number;
   /** Whether the journal should run. By default, it should if the store has one of its own. */
   journal?: boolean;
+  keysElsewhere?: boolean;
 }
 
 /** Null if there is no journal, and none is expected. Imported deltas are not one that should go on. */
@@ -59,7 +61,7 @@ function journalHealth({ journal, snapshots, holes }: History, isExpected?: bool
 }
 
 /** All that `lifeboat status` shows of one cluster. */
-export async function status(source: Source, { maxAge, journal: expectsJournal }: Expected = {}) {
+export async function status(source: Source, { maxAge, journal: expectsJournal, keysElsewhere }: Expected = {}) {
   const readingRuns = unwatched(source.runs(RECENT_RUNS));
   const history = await History.read(source);
   const { snapshots, journal, windows } = history;
@@ -72,6 +74,7 @@ export async function status(source: Source, { maxAge, journal: expectsJournal }
     ...each,
     daysLeft: Math.floor((Date.parse(each.notAfter) - Date.now()) / DAY),
   }));
+  const kits = await source.kits();
   return {
     cluster: source.name,
     ...freshness(newest, maxAge),
@@ -85,7 +88,8 @@ export async function status(source: Source, { maxAge, journal: expectsJournal }
       : null,
     reset,
     certificates,
-    encryption: await encryptionStatus(source, snapshots, journal, runs),
+    encryption: await encryptionStatus(source, snapshots, journal, runs, kits),
+    kit: await kitState(newest, async () => kits, { keysElsewhere }),
     snapshots: snapshots.map(({ id, createdAt, revision, grade, timeline, flags = [] }) => ({
       id,
       createdAt,

@@ -11,7 +11,9 @@ import { storeSource } from '../../history/store-source.ts';
 import type { Store } from '../../store/store.ts';
 import { agentOptions } from '../agent/agent-options.ts';
 import { type FirstWork, readFirstWork, requestFirstWork } from '../agent/first-work.ts';
+import { kitState } from '../kit/kit-state.ts';
 import { hostKit } from '../kit/put-kit.ts';
+import { listKits } from '../kit/stored-kits.ts';
 import { checkStoredSnapshot } from '../maintain/stored-bytes.ts';
 import { readBack } from '../maintain/verify.ts';
 import { planSettings, refuseTemporaryFiles } from './agent-settings.ts';
@@ -40,6 +42,7 @@ export interface InstallOptions {
 export interface InstallPlan {
   files: FileChange[];
   storesKit: boolean;
+  keysElsewhere: boolean;
   /** How this etcd differs from the store's newest backup. The agent's first backup then records a reset. */
   difference?: string;
 }
@@ -72,11 +75,16 @@ export async function planInstall(store: Store, options: InstallOptions): Promis
     ...(await planFolderDropIn(store.folder)),
   ];
 
-  const isKubernetes = await checkEtcd(settings, store.signal);
+  const isKubernetes = (await checkEtcd(settings, store.signal)) !== undefined;
   const difference = await checkOwnStore(store, settings);
   await checkKit(store, settings, isKubernetes);
   if (settingsFile.change === 'create' && !force) await refuseShorterRetention(store, settings);
-  return { files, storesKit: hostKit(settings) !== undefined, difference };
+  return {
+    files,
+    storesKit: hostKit(settings) !== undefined,
+    keysElsewhere: settings.isOn('keysElsewhere'),
+    difference,
+  };
 }
 
 async function agentStopped({ signal, report }: Store, startedAt: number): Promise<LifeboatError> {
@@ -116,7 +124,7 @@ async function startAgent(store: Store): Promise<FirstWork> {
 }
 
 /** From this process, so it also proves that the agent wrote to the store that was meant. */
-async function checkFirstWork(store: Store, { snapshotId, kitId, problem }: FirstWork, storesKit: boolean) {
+async function checkFirstWork(store: Store, { snapshotId, kitId, problem }: FirstWork, plan: InstallPlan) {
   if (problem || !snapshotId) {
     const { code = 'internal', message = '', hint = '' } = problem ?? {};
     throw LifeboatError.from({
@@ -133,9 +141,14 @@ async function checkFirstWork(store: Store, { snapshotId, kitId, problem }: Firs
   const kits = new KitFolder(store.archive);
   const kit = kitId ? await kits.document(kitId) : undefined;
   if (kit) await kits.read(kit);
-  if (storesKit && !kit) {
+  if (plan.storesKit && !kit) {
     const hint = `Check with \`systemctl cat ${UNIT_NAME}\` that no drop-in gives it other settings.`;
     throw new LifeboatError('check-failed', 'The agent has stored a backup, but no kit.', hint);
+  }
+  const gap = (await kitState(manifest, () => listKits(store), plan))?.problem;
+  if (gap) {
+    const hint = 'Add the file that has it with --kit-paths. If you keep it in another way, add --keys-elsewhere.';
+    throw new LifeboatError('no-kit', `The agent runs, and has stored a backup. ${gap.message}`, hint);
   }
   return { snapshotId, revision: manifest.revision, kitId: kit?.id ?? null };
 }
@@ -146,6 +159,6 @@ export async function applyInstall(store: Store, plan: InstallPlan) {
     const previous = await applyChange(file);
     if (previous) store.report.info(`The old ${file.path} is kept as ${previous}.`);
   }
-  const stored = await checkFirstWork(store, await startAgent(store), plan.storesKit);
+  const stored = await checkFirstWork(store, await startAgent(store), plan);
   return { ...stored, hasOpenReset: (await openResets(store)).length > 0 };
 }

@@ -14,6 +14,8 @@ export interface HostFiles {
   /** Set when the API server has an encryption configuration whose place on the host is not known. It says why. */
   unplacedEncryption?: string;
   encryptionConfig?: string;
+  /** Files that a flag names, and that are not there. In a container, they may only be out of sight. */
+  unseen?: string[];
 }
 
 const ENCRYPTION_FLAG = 'encryption-provider-config';
@@ -21,6 +23,7 @@ const ENCRYPTION_FLAG = 'encryption-provider-config';
 const VITAL_FLAGS = [ENCRYPTION_FLAG, 'service-account-signing-key-file', 'client-ca-file'];
 /** These name files that are written, and would make every kit differ. */
 const LOG_FLAGS = ['audit-log-path', 'log-file', 'log-outputs'];
+const NAMES_FILE = /(file|config|-key|-certificate)$/;
 const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'];
 
 const K3S_DATA_DIR = '/var/lib/rancher/k3s';
@@ -39,11 +42,13 @@ function manifestOf(component: string): string | undefined {
 /** The files of this host that a component's flags name, wherever they lie. */
 function filesNamedIn(manifest: string, component: string): HostFiles {
   const { flags, onHost } = readPodArguments(manifest, parseSetupYaml(manifest, readSetupFile(manifest)), component);
-  const found: HostFiles = { wanted: [] };
+  const unseen: string[] = [];
+  const found: HostFiles = { wanted: [], unseen };
   for (const [flag, value] of flags) {
     if (!value || LOG_FLAGS.includes(flag)) continue;
     const path = isAbsolute(value) && !value.includes('$(') ? onHost(resolve(value)) : undefined;
     if (path && (VITAL_FLAGS.includes(flag) || isFile(path))) found.wanted.push({ path });
+    else if (path && NAMES_FILE.test(flag)) unseen.push(path);
     if (path && flag === ENCRYPTION_FLAG) found.encryptionConfig = path;
     if (!path && flag === ENCRYPTION_FLAG) {
       found.unplacedEncryption = `${manifest} sets ${flag} to ${value}, which no hostPath volume of the pod holds.`;
@@ -62,6 +67,9 @@ export function kubeadmEncryptionConfig(): string | undefined {
   if (path && !isFile(path)) throw usage(`${manifest} names ${path}, which is not there.`, hint);
   return path;
 }
+
+/** kubeadm may run etcd on hosts of its own, which have none of the cluster's keys. */
+export const runsApiServer = () => manifestOf('kube-apiserver') !== undefined;
 
 /** Not the whole folder: an upgrade leaves copies of etcd's data in its `tmp`. */
 export function kubeadmFiles(): HostFiles {
@@ -86,7 +94,8 @@ export function kubeadmFiles(): HostFiles {
     ...settings.map((name) => optional(join(dir, name))),
     ...named.flatMap((each) => each.wanted),
   ];
-  return { wanted, unplacedEncryption: named.find((each) => each.unplacedEncryption)?.unplacedEncryption };
+  const unseen = [...new Set(named.flatMap((each) => each.unseen ?? []))];
+  return { wanted, unseen, unplacedEncryption: named.find((each) => each.unplacedEncryption)?.unplacedEncryption };
 }
 
 /** k3s takes its settings from these files, a later one over an earlier one, and from its unit's arguments. */

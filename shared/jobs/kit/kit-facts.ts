@@ -43,9 +43,10 @@ function keyNamesOf(provider: unknown): string[] {
 
 /** Undefined unless `text` is an API server's encryption configuration. */
 export function encryptionKeysIn(text: string): string[] | undefined {
-  if (!text.includes('EncryptionConfiguration')) return undefined;
+  if (!text.includes('EncryptionConfig')) return undefined;
   const config = attempt(() => parseSettingsYaml(text, Error));
-  if (fieldOf(config, 'kind') !== 'EncryptionConfiguration') return undefined;
+  // The API server still takes the older name.
+  if (!['EncryptionConfiguration', 'EncryptionConfig'].includes(String(fieldOf(config, 'kind')))) return undefined;
   return listAt(config, 'resources').flatMap((resource) => listAt(resource, 'providers').flatMap(keyNamesOf));
 }
 

@@ -2,22 +2,14 @@
 import { KitFolder } from '../../archive/kit-folder.ts';
 import { LifeboatError } from '../../core/errors.ts';
 import type { Point } from '../../history/choose-point.ts';
-import { loadDecoder } from '../../kubernetes/decoder.ts';
-import { fieldOf } from '../../kubernetes/object.ts';
 import { holdsKubernetes, PrefixSearch } from '../../kubernetes/prefix.ts';
-import { fittingKits, type KitFit } from '../../model/kit-choice.ts';
+import { fittingKits, type KitFit, memberNames } from '../../model/kit-choice.ts';
 import type { Kit } from '../../model/kit-document.ts';
 import type { Bolt } from '../../snapshot/bolt.ts';
 import { type Keyspace, keyName, readKeyspace, readKeyValue } from '../../snapshot/keyspace.ts';
 import type { Store } from '../../store/store.ts';
-import { authoritiesIn } from './kit-facts.ts';
+import { authoritiesOf, CA_PLACES } from './kit-needs.ts';
 import { listKits } from './stored-kits.ts';
-
-/** Where a cluster publishes its CA: the controller manager writes the first, and the API server the second. */
-const CA_PLACES = [
-  ['configmaps/kube-system/kube-root-ca.crt', 'ca.crt'],
-  ['configmaps/kube-system/extension-apiserver-authentication', 'client-ca-file'],
-] as const;
 
 const NO_KIT =
   'No recovery kit is stored. A new control-plane host needs the old CAs, service-account key and encryption configuration, which no snapshot holds. If a host still has them, run `lifeboat kit put` there.';
@@ -29,11 +21,10 @@ export interface KitAdvice {
 }
 
 async function authoritiesUnder(prefix: string, bolt: Bolt, keyspace: Keyspace): Promise<string[]> {
-  for (const [path, field] of CA_PLACES) {
+  for (const path of CA_PLACES) {
     const stored = await readKeyValue(bolt, keyspace.get(keyName(Buffer.from(prefix + path))));
-    const pem = stored && fieldOf((await loadDecoder()).decode(stored).object, 'data', field);
-    const authorities = typeof pem === 'string' ? authoritiesIn(pem) : [];
-    if (authorities.length) return authorities.map(({ publicKeySha256 }) => publicKeySha256);
+    const authorities = stored ? authoritiesOf(stored.value) : [];
+    if (authorities.length) return authorities;
   }
   return [];
 }
@@ -43,7 +34,7 @@ async function clusterAuthorities(bolt: Bolt): Promise<string[]> {
   const prefixes = new PrefixSearch();
   const wanted = (name: string) => {
     prefixes.note(name);
-    return CA_PLACES.some(([path]) => name.endsWith(path));
+    return CA_PLACES.some((path) => name.endsWith(path));
   };
   const keyspace = await readKeyspace(bolt, { wanted });
   const authorities: string[] = [];
@@ -76,7 +67,7 @@ async function advise(store: Store, bolt: Bolt, { base, asOf }: Point, encryptio
   if (!all.length) return { kits: [], warnings: (await holdsKubernetes(bolt)) ? [NO_KIT] : [] };
 
   const authorities = await clusterAuthorities(bolt);
-  const members = base.quorum?.members.flatMap(({ name }) => name ?? []) ?? [];
+  const members = memberNames(base);
   const fits = fittingKits(all, { time: asOf ?? Date.parse(base.createdAt), authorities, encryptionKeys, members });
   const kits = fits.flatMap((fit) => fit.kits);
   if (!authorities.length) store.report.info("The snapshot does not show its CA, so the kits' CAs are not checked.");

@@ -9,12 +9,13 @@ import { sha256 } from '../../core/bytes.ts';
 import { hasCode, usage } from '../../core/errors.ts';
 import { holdsAgeKey } from '../../core/redact.ts';
 import type { Reporter } from '../../core/reporter.ts';
+import { someOf } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
 import { ENCRYPTED_FORMAT } from '../../model/document.ts';
 import { newId } from '../../model/ids.ts';
 import { type Kit, seriesOf } from '../../model/kit-document.ts';
 import type { Store } from '../../store/store.ts';
-import { k3sFiles, kubeadmFiles } from './distributions.ts';
+import { k3sFiles, kubeadmFiles, runsApiServer } from './distributions.ts';
 import { type Gathered, gather } from './gather.ts';
 import { encryptionKeysIn, factsOf, stampOf, textsOf } from './kit-facts.ts';
 import { packEntries } from './kit-tar.ts';
@@ -25,18 +26,30 @@ export interface PutOptions {
   host: string;
   distribution?: keyof typeof DISTRIBUTIONS;
   paths: string[];
+  /** Refuse a kit that lacks a file which the control plane names, since nobody reads a warning. */
+  isUnattended?: boolean;
 }
 
 /** The kit that an agent with these settings keeps, if any. */
 export function hostKit(settings: Settings): PutOptions | undefined {
-  const distribution = settings.isOn('kubeadm') ? 'kubeadm' : undefined;
+  const distribution = settings.isOn('kubeadm') && runsApiServer() ? 'kubeadm' : undefined;
   const paths = settings.text('kitPaths')?.split(',').filter(Boolean) ?? [];
   if (settings.isOn('keysElsewhere') || !(distribution || paths.length)) return undefined;
-  return { host: hostname(), distribution, paths };
+  return { host: hostname(), distribution, paths, isUnattended: true };
 }
 
-export async function readKitFiles({ distribution, paths }: PutOptions, report: Reporter): Promise<Gathered[]> {
+export async function readKitFiles(
+  { distribution, paths, isUnattended }: PutOptions,
+  report: Reporter,
+): Promise<Gathered[]> {
   const found = distribution && DISTRIBUTIONS[distribution]();
+  if (found?.unseen?.length) {
+    const lacking = `The control plane's settings name ${someOf(found.unseen)}, which cannot be found.`;
+    const hint =
+      "No kit is stored without them. In a container, mount them at the same paths, as the chart's hostPaths does.";
+    if (isUnattended) throw usage(lacking, hint);
+    report.warn(`${lacking} The kit is not whole.`);
+  }
   const named = paths.map((path) => ({ path }));
   if (found?.unplacedEncryption && !textsOf(await gather(named, report)).some(encryptionKeysIn)) {
     throw usage(found.unplacedEncryption, 'Add the path of that file on this host. Without it no Secret can be read.');

@@ -1,3 +1,4 @@
+import type { Settings } from '../../config/settings.ts';
 import { collect } from '../../core/async.ts';
 import type { MetricName } from '../../core/metrics.ts';
 import { DAY, SECOND } from '../../core/units.ts';
@@ -7,6 +8,8 @@ import { clockTimeOf, isAhead } from '../../model/clocks.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
+import { kitState } from '../kit/kit-state.ts';
+import { listKits } from '../kit/stored-kits.ts';
 
 /** One endpoint, such as a load balancer, says nothing of the members that it did not lead to. */
 function unhealthyIn({ quorum }: Manifest): number {
@@ -35,14 +38,16 @@ export async function knownTimeOf(store: Store, backup: Manifest): Promise<numbe
 }
 
 /** The state of a cluster's backups, read from the store. A gauge with nothing to measure is left out, and alarms as missing. */
-export async function readGauges(store: Store): Promise<Gauges> {
+export async function readGauges(store: Store, settings: Settings): Promise<Gauges> {
   const newest = await lastOwnBackup(store);
   if (!newest) return {};
   const before = (await store.newest('history', { before: newest.id })).entry?.manifest;
   const expiries = newest.quorum?.certificates.map(({ notAfter }) => Date.parse(notAfter)) ?? [];
   const lastStored = await collect(store.journal.newestFirst(), 1);
   const maintainedAt = Math.min(await lastDone(store, 'prune'), await lastDone(store, 'drill'));
+  const kit = await kitState(newest, () => listKits(store), { keysElsewhere: settings.isOn('keysElsewhere') });
   return {
+    KitMissing: kit?.problem ? 1 : 0,
     JournalLag: lagOf(lastStored),
     BackupAge: Math.max(0, Date.now() - (await knownTimeOf(store, newest))) / SECOND,
     MaintenanceAge: (Date.now() - maintainedAt) / SECOND,

@@ -1,12 +1,16 @@
 // Each step that a backup depends on, checked by itself.
 
+import type { Settings } from '../../config/settings.ts';
 import { type Code, LifeboatError, type Problem, toLifeboatError } from '../../core/errors.ts';
 import { plural } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
 import type { EtcdSettings } from '../../etcd/etcd-access.ts';
 import { withSnapshotStream } from '../../etcd/snapshot-stream.ts';
 import { loadCredentials, type Survey, withSurvey } from '../../etcd/survey.ts';
+import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
+import { kitState } from '../kit/kit-state.ts';
+import { listKits } from '../kit/stored-kits.ts';
 import { describeEncryption, ONE_RECIPIENT } from './check-encryption.ts';
 import { checkReplica } from './check-replica.ts';
 import { checkStore } from './check-store.ts';
@@ -104,13 +108,24 @@ async function checkEncryption(store: Store): Promise<Check> {
   return store.archive.codec.recipients.length === 1 ? { ...result, warning: ONE_RECIPIENT } : result;
 }
 
-export async function doctor(store: Store, settings: EtcdSettings, { mayDelete = true } = {}): Promise<Check[]> {
+async function checkKit(store: Store, keysElsewhere: boolean): Promise<Check> {
+  if (keysElsewhere) return skipped('kit', "The cluster's keys are said to be kept elsewhere.");
+  return check('kit', async () => {
+    const kit = await kitState(await lastOwnBackup(store), () => listKits(store), { keysElsewhere });
+    if (kit?.problem) throw LifeboatError.from(kit.problem);
+    if (kit) return `A recovery kit fits the newest backup, from ${kit.hosts.join(', ')}.`;
+    return "None is needed until a backup shows Kubernetes' data.";
+  });
+}
+
+export async function doctor(store: Store, settings: Settings, { mayDelete = true } = {}): Promise<Check[]> {
   const [etcd, [bucket, ...features], table] = await Promise.all([
-    checkEtcd(store, settings),
+    checkEtcd(store, settings.etcd()),
     checkStore(store, mayDelete),
     store.hasTable ? check('table', () => checkTable(store)) : skipped('table', 'None is set, and none is needed.'),
   ]);
   const encryption = bucket.state === 'ok' ? await checkEncryption(store) : skipped('encryption');
   const replica = bucket.state === 'ok' ? await checkReplica(store) : skipped('replica');
-  return [...etcd, bucket, ...features, table, encryption, replica];
+  const kit = bucket.state === 'ok' ? await checkKit(store, settings.isOn('keysElsewhere')) : skipped('kit');
+  return [...etcd, bucket, ...features, table, encryption, replica, kit];
 }

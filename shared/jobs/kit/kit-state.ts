@@ -1,0 +1,43 @@
+// Whether a stored kit fits the newest backup. `status`, `doctor` and the gauges all ask here.
+import type { Problem } from '../../core/errors.ts';
+import { LifeboatError } from '../../core/errors.ts';
+import { fittingKits, isWhole, type KitFit, memberNames } from '../../model/kit-choice.ts';
+import type { Kit } from '../../model/kit-document.ts';
+import type { Manifest } from '../../model/manifest.ts';
+
+export interface KitState {
+  /** The hosts whose kits have all that the backup needs. */
+  hosts: string[];
+  /** Set if there is none. */
+  problem: Problem | null;
+}
+
+const HINT =
+  "On a control-plane host, run `lifeboat kit put --kubeadm`, or let the agent keep the kit. If you keep the cluster's keys in another way, set keysElsewhere.";
+
+function describeGap(closest: KitFit | undefined): string {
+  if (!closest) {
+    return "No recovery kit is stored, and Kubernetes' data is no use without the cluster's CAs and keys, which no backup holds.";
+  }
+  const keys = closest.missingKeys.map((key) => `the encryption key ${key}`);
+  const lacking = [...(closest.lacksAuthority ? ["the cluster's CA"] : []), ...keys].join(' and ');
+  return `No recovery kit fits the newest backup: that of ${closest.host} lacks ${lacking}.`;
+}
+
+/** Null if no kit is needed, or if `listKits` cannot tell. It is called only for Kubernetes' data. */
+export async function kitState(
+  newest: Manifest | undefined,
+  listKits: () => Promise<Kit[] | undefined>,
+  { keysElsewhere = false },
+): Promise<KitState | null> {
+  if (!newest?.kitNeeds || keysElsewhere) return null;
+  const kits = await listKits();
+  if (!kits) return null;
+  const fits = fittingKits(kits, {
+    ...newest.kitNeeds,
+    time: Date.parse(newest.createdAt),
+    members: memberNames(newest),
+  });
+  const hosts = fits.filter(isWhole).map(({ host }) => host);
+  return { hosts, problem: hosts.length ? null : new LifeboatError('no-kit', describeGap(fits[0]), HINT).problem };
+}
