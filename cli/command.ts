@@ -2,6 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import { defaultCacheDir } from '../shared/config/cache-settings.ts';
+import { distributionOf } from '../shared/config/distributions/names.ts';
 import { over } from '../shared/config/precedence.ts';
 import type { SettingName, SettingValues } from '../shared/config/variables.ts';
 import { describeCauses } from '../shared/core/causes.ts';
@@ -94,8 +95,8 @@ async function open<Flags extends CommonFlags>(
   { fromFile, hasOwnKubeadm }: { fromFile: SettingValues; hasOwnKubeadm?: boolean },
   signal: AbortSignal,
 ) {
-  const readsManifest = flags.kubeadm && !hasOwnKubeadm;
-  if (!readsManifest && flags.etcdConfig === undefined) return { cli: new Cli(flags, signal), flags };
+  const readsHost = distributionOf(flags) && !(flags.kubeadm && hasOwnKubeadm);
+  if (!readsHost && flags.etcdConfig === undefined) return { cli: new Cli(flags, signal), flags };
   const { onHost } = await import('./on-host.ts');
   return onHost(command, flags, fromFile, signal);
 }

@@ -1,8 +1,11 @@
-// Prepares a command that was given --kubeadm or --etcd-config. A host's files describe one member, never the cluster.
+// Prepares a command that was given a distribution or --etcd-config. A host's files describe one member, never the cluster.
 
 import type { Command } from 'commander';
+import { activeManifest } from '../shared/config/distributions/kubeadm.ts';
+import { type DistributionName, distributionOf, HOST_FINDERS } from '../shared/config/distributions/names.ts';
+import { DISTRIBUTIONS } from '../shared/config/distributions/table.ts';
 import type { EtcdSetup } from '../shared/config/etcd-setup.ts';
-import { activeManifest, readEtcdConfig, readKubeadm } from '../shared/config/host-files.ts';
+import { readEtcdConfig } from '../shared/config/host-files.ts';
 import { initialClusterOf } from '../shared/config/host-values.ts';
 import { resolveSetting } from '../shared/config/precedence.ts';
 import type { SettingValues } from '../shared/config/variables.ts';
@@ -10,9 +13,8 @@ import { hasCode, usage } from '../shared/core/errors.ts';
 import { shellWord } from '../shared/core/text.ts';
 import { DEFAULT_NAME, DEFAULT_PEER_URL } from '../shared/datadir/members.ts';
 import type { PointRequest } from '../shared/history/choose-point.ts';
-import { kubeadmEncryptionConfig } from '../shared/jobs/kit/distributions.ts';
 import { Cli } from './cli.ts';
-import { flagsFromHost, type HostFlags } from './flags/host-flags.ts';
+import { flagsFromHost, type HostFlags, needsCredentials } from './flags/host-flags.ts';
 import { hasFlag, waitOf } from './flags/options.ts';
 import { pointRequest } from './flags/requests.ts';
 import { reporter } from './process/terminal.ts';
@@ -62,16 +64,24 @@ async function refuseUnusedWal(setup: EtcdSetup, planPath: string): Promise<void
 }
 
 /** Most objects are not encrypted, so a configuration that cannot be had stops nothing. */
-function findEncryptionConfig(): string | undefined {
+function findEncryptionConfig(distribution: DistributionName): string | undefined {
   try {
-    const path = kubeadmEncryptionConfig();
-    if (path) reporter.info(`From the API server's manifest: --encryption-config ${shellWord(path)}`);
+    const path = DISTRIBUTIONS[distribution].encryptionConfig();
+    if (path) reporter.info(`From the API server's settings: --encryption-config ${shellWord(path)}`);
     return path;
   } catch (error) {
     if (!hasCode(error, 'usage')) throw error;
     reporter.warn(`${error.message} To read encrypted values, give --encryption-config.`);
     return undefined;
   }
+}
+
+/** Its restore also settles its members and certificates, which a data directory alone would not. */
+function restoresByItself(name: DistributionName) {
+  return usage(
+    `${name} restores etcd by itself, from a snapshot file, so no data directory is made for it.`,
+    `Run \`lifeboat plan --${name}\`, which prints the steps. For another etcd, leave out --${name}, and any settings file that has "${name}".`,
+  );
 }
 
 /** Returns the typed flags together with the host's, and a `Cli` that has them. */
@@ -81,16 +91,24 @@ export async function onHost<F extends Flags>(
   fromFile: SettingValues,
   signal: AbortSignal,
 ) {
-  if (typed.kubeadm && typed.etcdConfig) {
-    throw usage("--kubeadm and --etcd-config each name etcd's settings.", 'Give only one of them.');
+  const name = distributionOf(typed);
+  const distribution = name && DISTRIBUTIONS[name];
+  if (name && typed.etcdConfig) {
+    throw usage(`--${name} and --etcd-config each name etcd's settings.`, 'Give only one of them.');
   }
-  const setup = typed.etcdConfig === undefined ? readKubeadm() : readEtcdConfig(typed.etcdConfig);
+  if (name && distribution?.ownRestore && hasFlag(command, 'initialAdvertisePeerUrls')) throw restoresByItself(name);
+  const lacksKeys = name && hasFlag(command, 'encryptionConfig') && !resolveSetting('encryptionConfig', typed);
+  const known = lacksKeys ? { ...typed, encryptionConfig: findEncryptionConfig(name) } : typed;
+  // A plan or a download must work when the host has lost everything.
+  if (distribution?.ownRestore && !needsCredentials(command, typed))
+    return { cli: new Cli(known, signal), flags: known };
+
+  const setup =
+    distribution && typed.etcdConfig === undefined ? distribution.etcd() : readEtcdConfig(typed.etcdConfig ?? '');
   // A flag beats the file, and so does what a flag finds.
-  const isAskedByFile = Boolean(fromFile.kubeadm || fromFile.etcdConfig);
+  const isAskedByFile = HOST_FINDERS.some((finder) => fromFile[finder]);
   const added = flagsFromHost(command, setup, reporter, isAskedByFile ? fromFile : {});
-  let flags: F = { ...typed, ...added, host: setup, findsOthers: Boolean(added.endpoints) };
-  if (typed.kubeadm && hasFlag(command, 'encryptionConfig') && !resolveSetting('encryptionConfig', typed))
-    flags.encryptionConfig = findEncryptionConfig();
+  let flags: F = { ...known, ...added, host: setup, findsOthers: Boolean(added.endpoints) };
   if (added.endpoints) flags = await withEveryMember(flags, signal);
   const cli = new Cli(flags, signal);
 

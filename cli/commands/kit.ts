@@ -1,9 +1,10 @@
 import { hostname } from 'node:os';
 import type { Command } from 'commander';
+import { DISTRIBUTION_NAMES, type DistributionName, distributionOf } from '../../shared/config/distributions/names.ts';
 import { usage } from '../../shared/core/errors.ts';
 import { plural, printable } from '../../shared/core/text.ts';
 import { type GetOptions, getKit } from '../../shared/jobs/kit/get-kit.ts';
-import { type PutOptions, putKit } from '../../shared/jobs/kit/put-kit.ts';
+import { putKit } from '../../shared/jobs/kit/put-kit.ts';
 import { listKits } from '../../shared/jobs/kit/stored-kits.ts';
 import type { Kit } from '../../shared/model/kit-document.ts';
 import type { Cli } from '../cli.ts';
@@ -12,25 +13,13 @@ import { identityOptions, recipientOptions, storeOptions } from '../flags/option
 import { RepeatableOption } from '../flags/repeated-flags.ts';
 import { ago, table } from '../process/terminal.ts';
 
-interface PutFlags {
-  kubeadm?: boolean;
-  k3s?: boolean;
-  host?: string;
-}
+type PutFlags = Partial<Record<DistributionName, boolean>> & { host?: string };
 
 const SHOWN_HASH_DIGITS = 8;
 
 function storeOf(cli: Cli) {
   if (cli.way === 'url') throw usage('The HTTP endpoint serves no kits.', 'Give --stack, --bucket or --folder.');
   return cli.store();
-}
-
-function distributionOf({ kubeadm, k3s }: PutFlags, paths: string[]): PutOptions['distribution'] {
-  if (kubeadm && k3s) throw usage('--kubeadm and --k3s each say what this host runs.', 'Give only one of them.');
-  if (kubeadm) return 'kubeadm';
-  if (k3s) return 'k3s';
-  if (!paths.length) throw usage('Nothing is named to store.', 'Give --kubeadm, --k3s, or paths.');
-  return undefined;
 }
 
 const describeAuthorities = ({ authorities }: Kit) =>
@@ -62,19 +51,22 @@ const put = define<PutFlags>({
     'kit put --stack EtcdLifeboat --k3s /etc/my-audit-policy.yaml',
     'kit put --bucket my-backups --recipient age1… /etc/etcd/pki',
   ],
-  setup: (command) =>
-    command
-      .argument('[paths...]', 'files and directories to store, alone or as well')
-      .option('--kubeadm', 'store what kubeadm keeps in /etc/kubernetes, and each file that its manifests name')
-      .option('--k3s', "store k3s's token, certificates, credentials and settings")
-      .option('--host <name>', "the name under which this host's kits are kept (default: its host name)"),
+  setup(command) {
+    command.argument('[paths...]', 'files and directories to store, alone or as well');
+    for (const name of DISTRIBUTION_NAMES)
+      command.option(`--${name}`, `store the keys, certificates and settings of ${name}`);
+    command.option('--host <name>', "the name under which this host's kits are kept (default: its host name)");
+  },
   shared: [storeOptions, alwaysEncrypted],
   hasOwnKubeadm: true,
   notFromFile: ['noEncryption', 'etcdConfig'],
   async run(cli, flags, ...args) {
     const paths = args.flat().filter((path) => path !== undefined);
     if (paths.includes('')) throw usage('One of the paths is empty.', 'Check the variable that was meant to hold it.');
-    const options = { host: flags.host || hostname(), distribution: distributionOf(flags, paths), paths };
+    const distribution = distributionOf(flags);
+    if (!distribution && !paths.length)
+      throw usage('Nothing is named to store.', 'Give --kubeadm, --k3s, --rke2, --k0s, or paths.');
+    const options = { host: flags.host || hostname(), distribution, paths };
     const store = await storeOf(cli);
     await store.createIfFolder();
     const result = await putKit(store, options);
@@ -120,7 +112,7 @@ function describeGet({ written, kit, files }: Awaited<ReturnType<typeof getKit>>
 
 const get = define<GetOptions>({
   description:
-    "Write a kit's files under a directory, each with its full path and its mode. Nothing is written outside that directory. With -o / they go back where they were: into the folders of kubeadm and k3s, and elsewhere only as --allow says.",
+    "Write a kit's files under a directory, each with its full path and its mode. Nothing is written outside that directory. With -o / they go back where they were: into the distribution's own folders, and elsewhere only as --allow says.",
   examples: [
     'kit get --stack EtcdLifeboat --identity key.txt --host cp-1 -o kit',
     'kit get 20261225T032052123Z-9f3a61c2 --bucket my-backups --identity key.txt -o / --check',

@@ -1,8 +1,14 @@
+import { type DistributionName, distributionOf } from '../../shared/config/distributions/names.ts';
+import { DISTRIBUTIONS } from '../../shared/config/distributions/table.ts';
 import { storeFolder } from '../../shared/config/store-place.ts';
+import { flagOf, type SettingValues } from '../../shared/config/variables.ts';
+import { usage } from '../../shared/core/errors.ts';
 import { printable, shellWord } from '../../shared/core/text.ts';
 import { HOUR } from '../../shared/core/units.ts';
 import { DEFAULT_DATA_DIR } from '../../shared/datadir/members.ts';
 import type { PointRequest } from '../../shared/history/choose-point.ts';
+import { checkBumpOptions } from '../../shared/jobs/restore/bump.ts';
+import { describeSteps, distributionPlan } from '../../shared/jobs/restore/distribution-plan.ts';
 import { type PlanOptions, plan } from '../../shared/jobs/restore/plan.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
@@ -40,7 +46,7 @@ function describeMembers({ members, differences }: Result, { initialCluster }: F
   return ["# --initial-cluster differs from the snapshot's own voters:", ...differences.map((line) => `#   ${line}`)];
 }
 
-function describeKits({ kits }: Result): string[] {
+function describeKits({ kits }: Pick<Result, 'kits'>): string[] {
   if (!kits)
     return [
       '# The recovery kits were not checked. That takes --stack, --bucket or --folder, and the right to read them.',
@@ -91,12 +97,50 @@ function describePlan(result: Result, flags: Flags, folder: string | undefined):
   return lines.join('\n');
 }
 
-export default define<Flags>({
+/** A distribution chooses its own members and directories. */
+const FOR_OUR_RESTORE = [
+  'initialCluster',
+  'initialClusterToken',
+  'dataDir',
+  'walDir',
+  'output',
+  'script',
+  'expires',
+] as const;
+
+async function planForDistribution(cli: Cli, distribution: DistributionName, flags: Flags, id: string | undefined) {
+  const stray = FOR_OUR_RESTORE.find((name) => flags[name] !== undefined);
+  if (stray) {
+    throw usage(
+      `${flagOf(stray)} is for a restore by lifeboat, and ${distribution} restores etcd by itself.`,
+      'Leave it out. --bundle DIR saves the snapshot and the steps.',
+    );
+  }
+  checkBumpOptions(flags);
+  const result = await distributionPlan(await cli.source(), pointRequest(flags, id), {
+    distribution,
+    bump: flags.bump,
+    bundle: flags.bundle,
+    identity: identityPath(cli),
+    kitStore: cli.way === 'url' ? undefined : await cli.store(),
+    withStore: pasteableCommand,
+  });
+  const lines = [
+    `# Revision ${result.revision}, from snapshot ${result.snapshotId} (taken ${ago(result.createdAt)}). Its checksums hold.`,
+    `# ${distribution} restores one server, and the others join it. Run each step as root, and stop if one fails.`,
+    ...result.encryptionKeys.map((key) => `# The API servers need the encryption key ${printable(key)}.`),
+    ...describeKits(result),
+  ];
+  await cli.print(result, () => [...lines, '', describeSteps(result.steps)].join('\n'));
+}
+
+export default define<Flags & SettingValues>({
   description:
-    "Choose one restore point for all members, and print the command that restores each of them. The members are the snapshot's own, unless you name others. They all get the same new cluster token and the same revision. This changes nothing in the cluster.",
+    "Choose one restore point for all members, and print the command that restores each of them. The members are the snapshot's own, unless you name others. They all get the same new cluster token and the same revision. With --k3s, --rke2 or --k0s it prints that distribution's own steps. This changes nothing in the cluster.",
   examples: [
     'plan --stack EtcdLifeboat -o plan.json',
     'plan --stack EtcdLifeboat --bundle restore/',
+    'plan --bucket my-backups --k3s',
     'plan --stack EtcdLifeboat --initial-cluster cp-1=https://cp-1:2380,cp-2=https://cp-2:2380,cp-3=https://cp-3:2380 --script restore/',
   ],
   setup: (command) =>
@@ -112,6 +156,9 @@ export default define<Flags>({
       .option('--expires <duration>', 'how long the download link in the scripts works (default: 1h)', duration),
   shared: [bumpOptions, compactOption, pointOptions, sourceOptions, recipientOptions],
   async run(cli, flags, id) {
+    const distribution = distributionOf(flags);
+    if (distribution && DISTRIBUTIONS[distribution].ownRestore)
+      return planForDistribution(cli, distribution, flags, id);
     const { initialCluster, initialClusterToken, dataDir, walDir, bump, kubernetes } = flags;
     const { output, bundle, script } = flags;
     const options: PlanOptions = {

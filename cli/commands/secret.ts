@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Command } from 'commander';
-import { kubeadmDir } from '../../shared/config/host-files.ts';
+import { kubeadmDir } from '../../shared/config/distributions/kubeadm.ts';
 import { Settings } from '../../shared/config/settings.ts';
 import { usage } from '../../shared/core/errors.ts';
 import { checkChain } from '../../shared/etcd/certificate-chain.ts';

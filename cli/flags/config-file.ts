@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import { AGENT_FILE, readAgentFile } from '../../shared/config/agent-file.ts';
+import { HOST_FINDERS } from '../../shared/config/distributions/names.ts';
 import { fromVariable, leftOfFile, namesOtherBackups, resolveSetting } from '../../shared/config/precedence.ts';
 import { rowOf, type SettingName } from '../../shared/config/table/all-rows.ts';
 import { ETCD_LOCATORS, flagOf, type SettingValues, STORE_LOCATORS } from '../../shared/config/variables.ts';
@@ -23,13 +24,13 @@ function needsAgentFile(command: Command, typed: Typed): boolean {
   if (namesAny(STORE_LOCATORS)) return false;
   if (typed.plan || (typed.file && !typed.apply)) return false;
   if (hasFlag(command, 'bucket')) return true;
-  return hasFlag(command, 'endpoints') && !namesAny([...ETCD_LOCATORS, 'kubeadm', 'etcdConfig']);
+  return hasFlag(command, 'endpoints') && !namesAny([...ETCD_LOCATORS, ...HOST_FINDERS]);
 }
 
 function unusedBy(command: Command): SettingName[] {
   const names: SettingName[] = [];
   if (!hasFlag(command, 'recipients')) names.push('noEncryption');
-  if (!usesHost(command)) names.push('kubeadm', 'etcdConfig');
+  if (!usesHost(command)) names.push(...HOST_FINDERS);
   return names;
 }
 

@@ -1,4 +1,4 @@
-// --kubeadm and --etcd-config: turns the host's settings into ordinary flags, and says which.
+// --kubeadm, the other distributions' flags and --etcd-config: turns the host's settings into ordinary flags, and says which.
 import type { Command } from 'commander';
 import type { EtcdSetup } from '../../shared/config/etcd-setup.ts';
 import {
@@ -46,10 +46,12 @@ function takeForRestore(command: Command, setup: EtcdSetup, given: HostFlags): T
   return taken;
 }
 
+/** Without --live, `verify` reads only the store. */
+export const needsCredentials = (command: Command, { live }: HostFlags) =>
+  hasFlag(command, 'cacert') && (live || !hasFlag(command, 'live'));
+
 function takeForConnection(command: Command, setup: EtcdSetup, given: HostFlags): Taken[] {
-  if (!hasFlag(command, 'cacert')) return [];
-  // Without --live, `verify` reads only the store.
-  if (hasFlag(command, 'live') && !given.live) return [];
+  if (!needsCredentials(command, given)) return [];
   // `secret put` has credentials but does not connect, and its --secret is where they go.
   const connects = hasFlag(command, 'endpoints');
   const taken: Taken[] = [];

@@ -1,6 +1,7 @@
 // The flags that several commands share.
 
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { HOST_FINDERS } from '../../shared/config/distributions/names.ts';
 import { GROUPS, namesOf, rowOf, type SettingName } from '../../shared/config/table/all-rows.ts';
 import { CREDENTIALS } from '../../shared/config/table/etcd-rows.ts';
 import { isSwitch } from '../../shared/config/table/row.ts';
@@ -83,15 +84,17 @@ export const credentialOptions = (command: Command) => addSettings(command, name
 
 export const etcdOptions = (command: Command) => addSettings(command, namesOf(GROUPS.etcd));
 
+const isKitPut = (command: Command) => command.parent?.name() === 'kit' && command.name() === 'put';
+
 /** Whether the command has a use for what --kubeadm finds. */
 export const usesHost = (command: Command) =>
-  ['dataDir', 'cacert', 'encryptionConfig', 'k3s'].some((name) => hasFlag(command, name));
+  ['dataDir', 'cacert', 'encryptionConfig'].some((name) => hasFlag(command, name)) || isKitPut(command);
 
 /** Every command takes these. Its help shows the host's files if it has a flag that they can fill. */
 export function hostOptions(command: Command): void {
   addSettings(command, ['config']);
   // `secret put` and `kit put` have a --kubeadm of their own.
-  const names = (['kubeadm', 'etcdConfig'] as const).filter((name) => !hasFlag(command, name));
+  const names = HOST_FINDERS.filter((name) => !hasFlag(command, name));
   for (const name of names) command.addOption(settingOption(name).hideHelp(!usesHost(command)));
 }
 

@@ -1,5 +1,6 @@
 // A command in a message gains the flags that named the config, the store and etcd in this run, so that it can be pasted.
 
+import { DISTRIBUTION_NAMES, HOST_FINDERS } from '../../shared/config/distributions/names.ts';
 import { MAX_PATH_LENGTH } from '../../shared/config/settings.ts';
 import { namesOf, rowOf, type SettingName } from '../../shared/config/table/all-rows.ts';
 import { CONNECTION, MEMBERS } from '../../shared/config/table/etcd-rows.ts';
@@ -9,11 +10,12 @@ import { shellWord } from '../../shared/core/text.ts';
 
 const STORE: SettingName[] = ['config', 'stack', 'bucket', 'folder', 'table', 'cluster', 'storePrefix'];
 const SOURCE: SettingName[] = [...STORE, 'url', 'identity', 'identitySecret'];
-const OBJECTS: SettingName[] = [...SOURCE, 'encryptionConfig', 'kubeadm'];
+const OBJECTS: SettingName[] = [...SOURCE, 'encryptionConfig', ...DISTRIBUTION_NAMES];
 const WRITING: SettingName[] = ['sse', 'sseKmsKeyId', 'recipients', 'noEncryption'];
 /** Without the password and the token. */
 const ETCD: SettingName[] = [
-  ...(['kubeadm', 'etcdConfig', 'cacert', 'cert', 'key', 'user', 'serverName', 'secret'] as const),
+  ...HOST_FINDERS,
+  ...(['cacert', 'cert', 'key', 'user', 'serverName', 'secret'] as const),
   ...namesOf(MEMBERS),
   ...namesOf(CONNECTION).filter((name) => name !== 'authJwtToken'),
 ];
@@ -25,6 +27,7 @@ export const HANDED_ON: Record<string, SettingName[]> = {
   deleted: [...OBJECTS, ...ETCD],
   diff: OBJECTS,
   doctor: [...STORE, ...ETCD],
+  fetch: SOURCE,
   get: SOURCE,
   health: ['config', ...ETCD],
   history: OBJECTS,

@@ -2,6 +2,9 @@
 {{- define "lifeboat.checks" -}}
 {{- $settings := .Values.settings }}
 
+{{- if or $settings.k3s $settings.rke2 $settings.k0s }}
+  {{- fail "The chart reads only kubeadm's files. For k3s, RKE2 or k0s, run `lifeboat install` on each server." }}
+{{- end }}
 {{- $discovers := or $settings.endpoints $settings.discoverySrv $settings.discoveryTags $settings.discoveryAsg }}
 {{- if not (or $settings.kubeadm $discovers) }}
   {{- fail "No etcd is named. Set settings.kubeadm=true, or settings.endpoints." }}
@@ -36,8 +39,8 @@
 {{- if or $settings.password $settings.authJwtToken (contains ":" (default "" $settings.user)) }}
   {{- fail "settings go into a ConfigMap, which is no place for a password or a token. Put ETCDCTL_PASSWORD or ETCDCTL_AUTH_JWT_TOKEN into the Secret that envSecret names." }}
 {{- end }}
-{{- if and $settings.kubeadm (not $settings.recipients) (not $settings.noEncryption) }}
-  {{- fail "The recovery kit holds the cluster's keys, and is always encrypted. Set settings.recipients to what `lifeboat keygen` prints, or settings.noEncryption=true for plain backups and no kit." }}
+{{- if and $settings.kubeadm (not $settings.recipients) (not $settings.noEncryption) (not $settings.keysElsewhere) }}
+  {{- fail "The recovery kit holds the cluster's keys, and is always encrypted. Set settings.recipients to what `lifeboat keygen` prints, or settings.keysElsewhere=true for plain backups and no kit." }}
 {{- end }}
 {{- if and $settings.recipients $settings.noEncryption }}
   {{- fail "settings.recipients asks for encryption, and settings.noEncryption for none. Remove one of them." }}
@@ -48,10 +51,10 @@
   {{- fail "tlsSecret.cert and tlsSecret.key belong together. Set both, or empty both." }}
 {{- end }}
 {{- $mounted := ternary (prepend .Values.hostPaths "/etc/kubernetes") list (not (not $settings.kubeadm)) }}
-{{- range $name, $value := pick $settings "cacert" "cert" "key" "identity" "etcdConfig" "encryptionConfig" }}
+{{- range $name, $value := pick $settings "cacert" "cert" "key" "identity" "etcdConfig" "encryptionConfig" "kitPaths" }}
   {{- range $path := kindIs "string" $value | ternary (splitList "," (toString $value)) $value | compact }}
     {{- $isSeen := false }}
-    {{- range $mounted }}{{ $isSeen = or $isSeen (hasPrefix (printf "%s/" (clean .)) (clean $path)) }}{{ end }}
+    {{- range $mounted }}{{ $isSeen = or $isSeen (hasPrefix (printf "%s/" (clean .)) (printf "%s/" (clean $path))) }}{{ end }}
     {{- if not $isSeen }}
       {{- fail (printf "settings.%s names a file that the pod does not have. Use tlsSecret or identitySecret, or with kubeadm add its directory to hostPaths." $name) }}
     {{- end }}

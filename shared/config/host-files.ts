@@ -1,6 +1,4 @@
 // Finds and reads the file from which this host starts etcd.
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import * as z from 'zod';
 import { hasCode, usage } from '../core/errors.ts';
 import { isEnvironmentFile, parseEnvironmentFile } from './environment-file.ts';
@@ -13,11 +11,6 @@ const USUAL_SETTINGS = ['name', 'data-dir', 'listen-client-urls', 'advertise-cli
 
 const mappingSchema = z.record(z.string(), z.unknown());
 const mappingOf = (value: unknown) => mappingSchema.safeParse(value).data ?? {};
-
-export const kubeadmDir = () => process.env.LIFEBOAT_KUBEADM_DIR || '/etc/kubernetes';
-
-/** While the manifest is here, the kubelet keeps starting etcd. */
-export const activeManifest = () => join(kubeadmDir(), 'manifests', 'etcd.yaml');
 
 function flagsOfYaml(document: unknown): EtcdFlags {
   const top = mappingOf(document);
@@ -65,24 +58,4 @@ export function readEtcdUnits(): EtcdSetup[] {
     if (hasCode(error, 'usage')) return [];
     throw error;
   }
-}
-
-/** Reads etcd's manifest where the kubelet runs it, or where the runbook has moved it. */
-export function readKubeadm(): EtcdSetup {
-  const active = activeManifest();
-  const stopped = join(kubeadmDir(), 'stopped', 'etcd.yaml');
-  const [file, second] = [active, stopped].filter((path) => existsSync(path));
-  if (!file) {
-    throw usage(
-      `There is no manifest of etcd at ${active} or ${stopped}.`,
-      "Run this as root on a control-plane host. LIFEBOAT_KUBEADM_DIR names another folder of kubeadm's, and --etcd-config any file.",
-    );
-  }
-  if (second && readSetupFile(file) !== readSetupFile(second)) {
-    throw usage(
-      `${active} and ${stopped} differ, so it is not known which of them etcd will start from.`,
-      'Move the outdated one out of both folders.',
-    );
-  }
-  return readEtcdConfig(file);
 }

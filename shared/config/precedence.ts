@@ -3,13 +3,13 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import { usage } from '../core/errors.ts';
+import { HOST_FINDERS } from './distributions/names.ts';
 import { namesOf, rowOf, SETTINGS, type SettingName } from './table/all-rows.ts';
 import { ETCD_LOCATORS, flagOf, type SettingValues, STORE_LOCATORS } from './variables.ts';
 
 type Names = readonly SettingName[];
 type Values = Record<string, unknown>;
 
-const HOST_FINDERS: Names = ['kubeadm', 'etcdConfig'];
 const ENCRYPTION_CHOICES: Names = ['recipients', 'noEncryption'];
 
 /** A source that gives a setting on the left has answered for those on the right, and no lower source is asked. */

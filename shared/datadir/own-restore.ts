@@ -3,10 +3,10 @@ import { type FileHandle, mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileSource, withFile } from '../core/files.ts';
 import { Bolt } from '../snapshot/bolt.ts';
+import { appendBump } from '../snapshot/bump-record.ts';
 import { readExtent } from '../snapshot/extent.ts';
 import { type Item, META_PAGES } from '../snapshot/page.ts';
-import { revisionKey } from '../snapshot/records.ts';
-import { bucketItem, PageWriter, TreeBuilder } from '../snapshot/writer.ts';
+import { bucketItem, PageWriter } from '../snapshot/writer.ts';
 import { memberJson, toVoter, uint64, type Voter, votersOf } from './cluster-ids.ts';
 import type { Identity } from './members.ts';
 import { FIRST_TERM, raftSnapshot, WAL_SIZE, writeAheadLog } from './raft-files.ts';
@@ -25,16 +25,15 @@ export async function databasePathIn(dataDir: string): Promise<string> {
   return join(folder, 'db');
 }
 
-/** The `meta` bucket of a database that has applied the new log. A bump is compacted when etcd starts. */
-async function newMeta(bolt: Bolt, voters: Voter[], bumpedTo: bigint | undefined): Promise<Item[]> {
+/** The `meta` bucket of a database that has applied the new log. */
+function newMeta(items: Item[], voters: Voter[]): Item[] {
   const meta = new Map<string, Buffer>();
-  for (const { key, value } of await bolt.items('meta')) meta.set(key.toString('latin1'), value);
+  for (const { key, value } of items) meta.set(key.toString('latin1'), value);
   meta.set('consistent_index', uint64(BigInt(voters.length)));
   // Only etcd 3.5 and later keep these two, and 3.6 tells a database's version by them.
   if (meta.has('term')) meta.set('term', uint64(FIRST_TERM));
   if (meta.has('confState'))
     meta.set('confState', Buffer.from(`{"voters":[${voters.map(({ id }) => id).join()}],"auto_leave":false}`));
-  if (bumpedTo) meta.set('scheduledCompactRev', revisionKey(bumpedTo));
   return [...meta].map(([key, value]) => ({ key: Buffer.from(key, 'latin1'), value }));
 }
 
@@ -46,18 +45,12 @@ async function turnIntoDatabase(file: FileHandle, voters: Voter[], bump: bigint 
   const buckets = new Map<string, Item>(bolt.buckets);
   const replace = (name: string, root: number) => buckets.set(name, bucketItem(name, root));
 
-  let bumpedTo: bigint | undefined;
-  if (bump) {
-    // An empty record at the new revision is all that a bump is.
-    bumpedTo = (await readExtent(bolt)).lastRecordRevision + bump;
-    const keys = new TreeBuilder(pages, await bolt.rightEdge(bolt.bucket('key')));
-    keys.add({ key: revisionKey(bumpedTo), value: Buffer.alloc(0) });
-    replace('key', keys.finish());
-  }
+  const bumped = bump ? await appendBump(bolt, pages, (await readExtent(bolt)).lastRecordRevision + bump) : undefined;
+  if (bumped) replace('key', bumped.keyRoot);
   const members = voters.map((voter) => ({ key: Buffer.from(voter.id.toString(16)), value: memberJson(voter) }));
   replace('members', pages.tree(members));
   replace('members_removed', pages.tree([]));
-  replace('meta', pages.tree(await newMeta(bolt, voters, bumpedTo)));
+  replace('meta', pages.tree(newMeta(bumped?.meta ?? (await bolt.items('meta')), voters)));
   await pages.commit([...buckets.values()], txid + BigInt(META_PAGES));
 }
 

@@ -18,7 +18,9 @@ async function askForOthers(local: EtcdSettings, signal: AbortSignal) {
     return { urls: [], awaited: error?.outage === 'etcd' ? error.message : undefined };
   }
   const others = informant.members.filter(({ ID }) => ID !== informant.status?.header.member_id);
-  const urls = others.flatMap(({ clientURLs }) => clientURLs.filter(isUsable));
+  // Under k0s every member has the same loopback URL, which leads only to this one.
+  const own = informant.members.find((member) => !others.includes(member))?.clientURLs ?? [];
+  const urls = others.flatMap(({ clientURLs }) => clientURLs.filter((url) => isUsable(url) && !own.includes(url)));
   // After a restore, a member has no client URL until it has started.
   const unstarted = others.filter(({ clientURLs, isLearner }) => !clientURLs.length && !isLearner);
   const names = unstarted.map(({ name, peerURLs }) => name || peerURLs.join());

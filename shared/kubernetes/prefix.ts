@@ -116,11 +116,12 @@ export class PrefixSearch {
   }
 }
 
-export async function holdsKubernetes(bolt: Bolt): Promise<boolean> {
+export async function holdsKubernetes(bolt: Bolt, maxRecords = Number.POSITIVE_INFINITY): Promise<boolean> {
   const search = new PrefixSearch();
+  let records = 0;
   await eachRecord(bolt, (name) => {
     search.note(name);
-    return !search.hasAny;
+    return !search.hasAny && ++records < maxRecords;
   });
   return search.hasAny;
 }

@@ -8,7 +8,8 @@ import defineRestore from '../../cli/commands/restore.ts';
 import defineVerify from '../../cli/commands/verify.ts';
 import { flagsFromHost } from '../../cli/flags/host-flags.ts';
 import { tempDir } from '../../local/processes.ts';
-import { readEtcdConfig, readKubeadm } from '../../shared/config/host-files.ts';
+import { kubeadm } from '../../shared/config/distributions/kubeadm.ts';
+import { readEtcdConfig } from '../../shared/config/host-files.ts';
 
 const COMMANDS = { plan: definePlan, restore: defineRestore, verify: defineVerify };
 
@@ -171,11 +172,11 @@ describe('a connection', () => {
 test("kubeadm's manifest is found in either folder, and two that differ are refused", () => {
   const dir = tempDir();
   vi.stubEnv('LIFEBOAT_KUBEADM_DIR', dir);
-  expect(readKubeadm).toThrow('There is no manifest of etcd');
+  expect(kubeadm.etcd).toThrow('There is no manifest of etcd');
   const stopped = write(POD, join(dir, 'stopped/etcd.yaml'));
-  expect(readKubeadm().file).toBe(stopped);
+  expect(kubeadm.etcd().file).toBe(stopped);
   const active = write(POD, join(dir, 'manifests/etcd.yaml'));
-  expect(readKubeadm().file).toBe(active);
+  expect(kubeadm.etcd().file).toBe(active);
   write(POD.replace('/mnt/fast', '/mnt/slow'), active);
-  expect(readKubeadm).toThrow('differ');
+  expect(kubeadm.etcd).toThrow('differ');
 });

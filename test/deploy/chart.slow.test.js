@@ -16,6 +16,8 @@ test.each([
   [{}, 'No etcd is named'],
   [{ settings: { kubeadm: true } }, 'No store is named'],
   [{ settings: { ...REMOTE, buckett: 'x' } }, 'buckett'],
+  [{ settings: { ...REMOTE, k3s: true } }, 'lifeboat install'],
+  [{ settings: { ...ON_NODES, kitPaths: ['/etc/keys'] } }, 'settings.kitPaths names a file'],
   [{ setings: REMOTE }, 'setings'],
   [{ settings: { ...REMOTE, kubeadm: 'false' } }, 'kubeadm'],
   [{ settings: { ...REMOTE, schedule: 'often' } }, 'schedule'],

@@ -13,6 +13,21 @@ export const HOST = {
     file: 'agent',
     help: "take the member's name, URLs, directories and certificates, and the API server's encryption configuration, from the manifests under /etc/kubernetes (or LIFEBOAT_KUBEADM_DIR)",
   },
+  k3s: {
+    type: 'switch',
+    file: 'agent',
+    help: "take etcd's address and certificates, and the encryption configuration, from k3s's files; a restore is k3s's own",
+  },
+  rke2: {
+    type: 'switch',
+    file: 'agent',
+    help: 'the same for RKE2',
+  },
+  k0s: {
+    type: 'switch',
+    file: 'agent',
+    help: 'the same for k0s',
+  },
   etcdConfig: {
     type: 'path',
     placeholder: 'file',

@@ -3,6 +3,7 @@
 import type { Stats } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import type { Wanted } from '../../config/distributions/distribution.ts';
 import { errno, LifeboatError, usage } from '../../core/errors.ts';
 import { SCRATCH_PREFIX, statIfExists } from '../../core/files.ts';
 import { compare } from '../../core/order.ts';
@@ -14,15 +15,6 @@ import { REPLACED_MARK } from './place-files.ts';
 /** A kit is held in memory. Keys and manifests take far less, so more than this is a mistake, such as a data directory. */
 const MAX_BYTES = 32 * MiB;
 const MAX_ENTRIES = 10_000;
-
-/** A file, or a directory with all that it holds. */
-export interface Wanted {
-  path: string;
-  /** The path under which the kit has it, if that is another. */
-  as?: string;
-  /** Whether it may be absent. */
-  optional?: boolean;
-}
 
 export interface Gathered extends KitEntry {
   /** Changes whenever the file is written, and tells nothing of its content. */

@@ -1,12 +1,12 @@
 // `lifeboat kit get`: chooses a kit, opens it, and writes its files.
 import { decryptBytes } from '../../age/age.ts';
 import { damagedKit, KitFolder } from '../../archive/kit-folder.ts';
+import { distributionFolders } from '../../config/distributions/table.ts';
 import { hasCode, LifeboatError, usage } from '../../core/errors.ts';
 import { groupBy } from '../../core/order.ts';
 import { ID_PATTERN } from '../../model/ids.ts';
 import { type Kit, seriesOf } from '../../model/kit-document.ts';
 import type { Store } from '../../store/store.ts';
-import { distributionFolders } from './distributions.ts';
 import { unpackEntries } from './kit-tar.ts';
 import { type PlaceOptions, placeFiles } from './place-files.ts';
 

@@ -2,7 +2,7 @@
 
 import { chmod, chown, link, mkdir, readFile, realpath, utimes, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { kubeadmDir } from '../../config/host-files.ts';
+import { manifestFolders } from '../../config/distributions/kubeadm.ts';
 import { LifeboatError } from '../../core/errors.ts';
 import { publishFile, statIfExists, sync } from '../../core/files.ts';
 import { plural, someOf } from '../../core/text.ts';
@@ -56,7 +56,7 @@ async function inspect(path: string, wanted: 'file' | 'directory') {
 /** The kubelet would start etcd on an empty directory, and controllers that see no data delete things. */
 async function stoppedName(root: string, name: string): Promise<string | undefined> {
   const path = join(root, name);
-  const wouldStart = CONTROL_PLANE_MANIFEST.test(name) && dirname(path) === resolve(kubeadmDir(), 'manifests');
+  const wouldStart = CONTROL_PLANE_MANIFEST.test(name) && dirname(path) === resolve(manifestFolders().active);
   if (!wouldStart || (await statIfExists(path))) return undefined;
   return name.replace(CONTROL_PLANE_MANIFEST, '$1stopped$2');
 }
@@ -105,7 +105,7 @@ function refuseStrays(files: PlacedFile[], newDirectories: string[], named: stri
   if (!paths.length) return;
   throw new LifeboatError(
     'usage',
-    `The kit would write outside the folders of kubeadm and k3s: ${someOf(paths, SHOWN_STRAYS)}. Nothing was written.`,
+    `The kit would write outside the distributions' own folders: ${someOf(paths, SHOWN_STRAYS)}. Nothing was written.`,
     'If you expect these, name each, or its directory, with --allow PATH. To look at them first, give -o a new directory.',
     { details: { paths } },
   );

@@ -4,6 +4,8 @@ import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { encryptBytes } from '../../age/age.ts';
 import { KitFolder } from '../../archive/kit-folder.ts';
+import { DISTRIBUTION_NAMES, type DistributionName } from '../../config/distributions/names.ts';
+import { DISTRIBUTIONS } from '../../config/distributions/table.ts';
 import type { Settings } from '../../config/settings.ts';
 import { sha256 } from '../../core/bytes.ts';
 import { hasCode, usage } from '../../core/errors.ts';
@@ -15,16 +17,13 @@ import { ENCRYPTED_FORMAT } from '../../model/document.ts';
 import { newId } from '../../model/ids.ts';
 import { type Kit, seriesOf } from '../../model/kit-document.ts';
 import type { Store } from '../../store/store.ts';
-import { k3sFiles, kubeadmFiles, runsApiServer } from './distributions.ts';
 import { type Gathered, gather } from './gather.ts';
 import { encryptionKeysIn, factsOf, stampOf, textsOf } from './kit-facts.ts';
 import { packEntries } from './kit-tar.ts';
 
-const DISTRIBUTIONS = { kubeadm: kubeadmFiles, k3s: k3sFiles };
-
 export interface PutOptions {
   host: string;
-  distribution?: keyof typeof DISTRIBUTIONS;
+  distribution?: DistributionName;
   paths: string[];
   /** Refuse a kit that lacks a file which the control plane names, since nobody reads a warning. */
   isUnattended?: boolean;
@@ -32,7 +31,7 @@ export interface PutOptions {
 
 /** The kit that an agent with these settings keeps, if any. */
 export function hostKit(settings: Settings): PutOptions | undefined {
-  const distribution = settings.isOn('kubeadm') && runsApiServer() ? 'kubeadm' : undefined;
+  const distribution = DISTRIBUTION_NAMES.find((name) => settings.isOn(name) && !DISTRIBUTIONS[name].isEtcdOnly?.());
   const paths = settings.text('kitPaths')?.split(',').filter(Boolean) ?? [];
   if (settings.isOn('keysElsewhere') || !(distribution || paths.length)) return undefined;
   return { host: hostname(), distribution, paths, isUnattended: true };
@@ -42,7 +41,7 @@ export async function readKitFiles(
   { distribution, paths, isUnattended }: PutOptions,
   report: Reporter,
 ): Promise<Gathered[]> {
-  const found = distribution && DISTRIBUTIONS[distribution]();
+  const found = distribution && DISTRIBUTIONS[distribution].kitFiles();
   if (found?.unseen?.length) {
     const lacking = `The control plane's settings name ${someOf(found.unseen)}, which cannot be found.`;
     const hint =
@@ -63,7 +62,7 @@ export async function readKitFiles(
     );
   }
   if (entries.some(({ content }) => content)) return entries;
-  throw usage('There is no file to store.', 'Give --kubeadm, --k3s, or paths that hold files.');
+  throw usage('There is no file to store.', 'Give --kubeadm, --k3s, --rke2, --k0s, or paths that hold files.');
 }
 
 /** Whether `kit` has these files for these recipients, and is still sound. */

@@ -3,11 +3,13 @@
 // To the user, a bump adds to the restored revision. etcd's tool counts from the file's last record instead, which
 // compaction can leave far behind. An `Identity` and a stored plan hold the tool's count.
 import { usage } from '../../core/errors.ts';
+import { fileSource, withFile } from '../../core/files.ts';
 import { maxOf } from '../../core/order.ts';
 import type { Source } from '../../history/source.ts';
 import { holdsKubernetes } from '../../kubernetes/prefix.ts';
 import { safeRevision } from '../../kubernetes/values.ts';
-import type { Bolt } from '../../snapshot/bolt.ts';
+import { Bolt } from '../../snapshot/bolt.ts';
+import { bumpSnapshot } from '../../snapshot/bump-record.ts';
 import { readExtent } from '../../snapshot/extent.ts';
 import type { SavedPlan } from './plan-file.ts';
 
@@ -44,6 +46,15 @@ export async function startRevision(bolt: Bolt, bump: bigint | undefined): Promi
   const { revision, lastRecordRevision } = await readExtent(bolt);
   return bump ? lastRecordRevision + bump : revision;
 }
+
+/** Writes Kubernetes' bump into a snapshot file, for a restore that makes none. */
+export const writeBump = (source: Source, path: string) =>
+  withFile(path, 'r+', async (file) => {
+    const bolt = await Bolt.open(await fileSource(file, source.signal));
+    const { revision } = await readExtent(bolt);
+    const raised = await startRevision(bolt, await chooseBump(source, bolt, { kubernetes: true }));
+    return { ...(await bumpSnapshot(bolt, file, raised)), bumpRevision: String(raised - revision) };
+  });
 
 /** What a plan adds to its restored revision. */
 export const addedBy = ({ bumpRevision, expect, revision }: SavedPlan) =>

@@ -1,12 +1,12 @@
 // Reading a kit's files from a host, and writing them back.
 import { generateKeyPairSync } from 'node:crypto';
-import { chmodSync, existsSync, readdirSync, renameSync, symlinkSync, utimesSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, renameSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import tar from 'tar-stream';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { tempDir } from '../../../local/processes.ts';
+import { DISTRIBUTIONS } from '../../../shared/config/distributions/table.ts';
 import { collect } from '../../../shared/core/async.ts';
-import { k3sFiles, kubeadmFiles } from '../../../shared/jobs/kit/distributions.ts';
 import { gather } from '../../../shared/jobs/kit/gather.ts';
 import { encryptionKeysIn, stampOf } from '../../../shared/jobs/kit/kit-facts.ts';
 import { packEntries, unpackEntries } from '../../../shared/jobs/kit/kit-tar.ts';
@@ -59,15 +59,22 @@ describe('what is gathered', () => {
       'srv/new.pub',
       'srv/old.pub',
     ];
-    expect(await namesOf(root, kubeadmFiles())).toEqual(expected);
+    expect(await namesOf(root, DISTRIBUTIONS.kubeadm.kitFiles())).toEqual(expected);
     renameSync(join(root, 'k/manifests'), join(root, 'k/stopped'));
-    expect(await namesOf(root, kubeadmFiles())).toEqual(expected);
+    expect(await namesOf(root, DISTRIBUTIONS.kubeadm.kitFiles())).toEqual(expected);
   });
 
   test('an encryption configuration that cannot be found is never passed over', async () => {
-    await expect(namesOf(kubeadmHost('/in/gone.yaml'), kubeadmFiles())).rejects.toThrow(/There is no .*srv\/gone.yaml/);
+    await expect(namesOf(kubeadmHost('/in/gone.yaml'), DISTRIBUTIONS.kubeadm.kitFiles())).rejects.toThrow(
+      /There is no .*srv\/gone.yaml/,
+    );
     kubeadmHost('/elsewhere/enc.yaml');
-    expect(kubeadmFiles().unplacedEncryption).toContain('/elsewhere/enc.yaml');
+    expect(DISTRIBUTIONS.kubeadm.kitFiles().unplacedEncryption).toContain('/elsewhere/enc.yaml');
+  });
+
+  test('nor is any file that a flag names and a container does not see', () => {
+    rmSync(join(kubeadmHost('/in/enc.yaml'), 'srv/old.pub'));
+    expect(DISTRIBUTIONS.kubeadm.kitFiles).toThrow(/There is no .*srv\/old.pub/);
   });
 
   test('--k3s takes the token, the credentials and the settings, and not the database', async () => {
@@ -78,7 +85,7 @@ describe('what is gathered', () => {
     writeTree({ ...files, 'etc/rancher/k3s/config.yaml.d/10.yaml': config, 'etc/rancher/node/password': 'p' }, root);
     vi.stubEnv('LIFEBOAT_K3S_ETC', join(root, 'etc'));
     const settings = ['etc/rancher/k3s/config.yaml.d/10.yaml', 'etc/rancher/node/password'];
-    expect(await namesOf(root, k3sFiles())).toEqual([...kept, ...settings]);
+    expect(await namesOf(root, DISTRIBUTIONS.k3s.kitFiles())).toEqual([...kept, ...settings]);
   });
 
   test('links are followed, and dead ones and loops are reported', async () => {

@@ -1,9 +1,10 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { fill } from '../../../local/data.ts';
 import { stateOf } from '../../../local/etcd.ts';
+import { sha256 } from '../../../shared/core/bytes.ts';
 import { emptyHosts, restoreInto } from '../../support/restore.js';
-import { deploy, etcd, scratch } from '../../support/world.js';
+import { commandLine, deploy, etcd, scratch } from '../../support/world.js';
 
 const place = (hosts, { name, dataDir } = hosts.member(0)) => [
   ...['--name', name, '--data-dir', dataDir, '--initial-cluster', hosts.initialCluster],
@@ -75,3 +76,40 @@ test('a bump adds to the restored revision, though compaction has removed the la
     expect(await startsAt(hosts)).toBe(12n + BigInt(bumpRevision));
   }
 });
+
+test.each(['3.4', '3.5'])(
+  'fetch --kubernetes survives the stock restore of etcd %s: an old watcher is told so',
+  async (version) => {
+    const cluster = await etcd({ version });
+    const client = cluster.client();
+    const cli = commandLine({ LIFEBOAT_FOLDER: scratch('backups'), ETCDCTL_ENDPOINTS: cluster.endpoints });
+    await client.put('/registry/namespaces/kube-system').value('x');
+    await fill(client, 300);
+    const { sha256: stored } = await cli.json('backup');
+    await client.put('journalled').value('x');
+    await cli.ok('journal');
+    const before = await client.getAll().exec();
+    // A client has seen more than was stored.
+    const seen = (await client.put('lost').value('x').exec()).header.revision;
+
+    const output = scratch();
+    const { file } = await cli.json('fetch', '--kubernetes', '-o', output);
+    expect(file).toMatchObject({ sha256: sha256(readFileSync(output)), size: statSync(output).size });
+    // The stock tool checks the trailing hash.
+    await cluster.restore(output);
+    const after = await cluster.client().getAll().exec();
+    expect(after.kvs).toEqual(before.kvs);
+    expect(BigInt(after.header.revision)).toBe(BigInt(file.revision) + BigInt(file.bumpRevision));
+    expect(BigInt(file.bumpRevision)).toBeGreaterThan(10n ** 9n);
+    await expect(cluster.ctl(['watch', '--prefix', '', '--rev', seen])).rejects.toThrow('has been compacted');
+    await cli.ok('verify', '--live');
+
+    // Members that each fetch their own copy must get the same bytes, whatever the settings file says.
+    const config = scratch('agent.json');
+    writeFileSync(config, '{"kubeadm": true}');
+    const plain = await cli.ok('fetch', 'latest', '--config', config, '-o', output, '--force', '-w', 'json');
+    expect(JSON.parse(plain.stdout).file).toMatchObject({ sha256: stored, bumpRevision: null });
+    expect(plain.stderr).toContain('add --kubernetes');
+    expect((await cli.json('fetch', '--k3s', '-o', output, '--force')).file.bumpRevision).not.toBeNull();
+  },
+);
