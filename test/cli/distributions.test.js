@@ -153,6 +153,7 @@ test('members that all advertise one loopback address, as under k0s, give a back
   const { url } = cluster.member(0);
   cluster.options.flags = [`--advertise-client-urls=${url}`];
   await cluster.start();
+  await cluster.client().put('a').value('x');
   const root = tempDir('server');
   writeTree(k0sFiles('k0s', root, url), root);
   const cli = commandLine({ LIFEBOAT_K0S_ETC: join(root, 'etc') });

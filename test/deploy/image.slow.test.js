@@ -181,7 +181,7 @@ describe.runIf(isRoot)("the chart's pod, with a read-only root", () => {
       { '/etc/kubernetes': host.kubeadmDir, [host.pki]: host.pki, '/mnt/backups': store },
     );
     await child.until(() => exec('show', 'latest'));
-    await exec('kit', 'put');
+    await child.until(async () => (await exec('kit', 'list')).includes('node-1'));
 
     const out = join(tempDir(), 'kit');
     await cli.ok(

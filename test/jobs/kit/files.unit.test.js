@@ -64,10 +64,9 @@ describe('what is gathered', () => {
     expect(await namesOf(root, DISTRIBUTIONS.kubeadm.kitFiles())).toEqual(expected);
   });
 
-  test('an encryption configuration that cannot be found is never passed over', async () => {
-    await expect(namesOf(kubeadmHost('/in/gone.yaml'), DISTRIBUTIONS.kubeadm.kitFiles())).rejects.toThrow(
-      /There is no .*srv\/gone.yaml/,
-    );
+  test('an encryption configuration that cannot be found is never passed over', () => {
+    kubeadmHost('/in/gone.yaml');
+    expect(DISTRIBUTIONS.kubeadm.kitFiles).toThrow(/There is no .*srv\/gone.yaml/);
     kubeadmHost('/elsewhere/enc.yaml');
     expect(DISTRIBUTIONS.kubeadm.kitFiles().unplacedEncryption).toContain('/elsewhere/enc.yaml');
   });
