@@ -13,7 +13,7 @@ import { namesPoint } from '../../shared/jobs/deleted/period.ts';
 import type { ViewRequest } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { cacheOptions, viewerOf } from '../flags/key-options.ts';
+import { viewerOf, viewOptions } from '../flags/key-options.ts';
 import {
   decoderFor,
   encryptionOption,
@@ -21,8 +21,7 @@ import {
   objectArguments,
   selectorOptionsWith,
 } from '../flags/object-options.ts';
-import { duration, etcdOptions, sourceOptions } from '../flags/options.ts';
-import { pointOptions } from '../flags/point-options.ts';
+import { duration, etcdOptions } from '../flags/options.ts';
 import { selectorRequest, viewRequest } from '../flags/requests.ts';
 import { pasteableCommand } from '../process/pasteable.ts';
 import { table } from '../process/terminal.ts';
@@ -112,16 +111,8 @@ export default define<Flags>({
       .option(
         '--all',
         'also show events, leases, endpoints, IP addresses, automatic APIServices, and objects whose controller lives on',
-      )
-      .option('--file <path>', 'read the history inside this local snapshot file, instead of the store'),
-  shared: [
-    selectorOptionsWith('every namespace'),
-    encryptionOption,
-    pointOptions,
-    sourceOptions,
-    cacheOptions,
-    etcdOptions,
-  ],
+      ),
+  shared: [selectorOptionsWith('every namespace'), encryptionOption, ...viewOptions, etcdOptions],
   async run(cli, flags, first, second) {
     if (flags.file && flags.since !== undefined)
       throw usage('A file has no times.', 'Leave out --since: all the history in the file is read.');

@@ -10,14 +10,11 @@ import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
 import { cacheOptions, hexOption, toRange, viewerOf } from '../flags/key-options.ts';
 import {
-  allKindsOption,
   decoderFor,
-  encryptionOption,
   type ObjectFlags,
+  objectOptions,
   refuseKeyFlags,
-  selectorOptions,
   selectsObjects,
-  showSecretsOption,
 } from '../flags/object-options.ts';
 import { sourceOptions } from '../flags/options.ts';
 import { selectorRequest } from '../flags/requests.ts';
@@ -117,15 +114,7 @@ export default define<Flags>({
       .option('--show-managed-fields', "compare the objects' managed fields too")
       .option('--file', 'read both points as paths of local snapshot files')
       .option('--timeline <name>', 'which history to use; a new one starts each time the cluster is wiped or restored'),
-  shared: [
-    hexOption,
-    selectorOptions,
-    allKindsOption,
-    encryptionOption,
-    showSecretsOption,
-    sourceOptions,
-    cacheOptions,
-  ],
+  shared: [hexOption, ...objectOptions, sourceOptions, cacheOptions],
   async run(cli, flags, ...args) {
     const words = args.flat().filter((word) => word !== undefined);
     const [first, second] = words.splice(-2);

@@ -10,7 +10,7 @@ import type { KeyValue } from '../../shared/model/changes.ts';
 import { stateOfView, type View, withView } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { type KeyFlags, keyArguments, viewerOf, viewOptions } from '../flags/key-options.ts';
+import { hexOption, type KeyFlags, keyArguments, viewerOf, viewOptions } from '../flags/key-options.ts';
 import { decoderFor, encryptionOption, type ObjectFlags } from '../flags/object-options.ts';
 import { ID_ARGUMENT } from '../flags/options.ts';
 import { bytesJson, escaped, escapedLines, valueSummary, versionJson } from '../views/key-views.ts';
@@ -97,7 +97,7 @@ export default define<Flags>({
       .argument(...ID_ARGUMENT)
       .option('--prefix [prefix]', 'print every key that starts with this, each followed by its value'),
   printsYaml: true,
-  shared: [encryptionOption, viewOptions],
+  shared: [encryptionOption, hexOption, ...viewOptions],
   run(cli, flags, first, second) {
     const { range, request } = keyArguments(flags, first, second);
     return withView(viewerOf(cli), request, async (view) => {

@@ -7,7 +7,7 @@ import { MAY_BE_TOO_NEW } from '../../shared/jobs/inspect/stored-end.ts';
 import { type KeyRange, matcher } from '../../shared/model/key-range.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { type KeyFlags, keyArguments, viewerOf, viewOptions } from '../flags/key-options.ts';
+import { hexOption, type KeyFlags, keyArguments, viewerOf, viewOptions } from '../flags/key-options.ts';
 import {
   allKindsOption,
   decoderFor,
@@ -114,7 +114,7 @@ export default define<Flags>({
       .argument('[what...]', 'a key or objects; then the snapshot to read besides the journal (default: the nearest)')
       .option('--prefix [prefix]', 'every key that starts with this')
       .option('--show-status', "also list the changes that touched only an object's status"),
-  shared: [selectorOptions, allKindsOption, encryptionOption, viewOptions],
+  shared: [selectorOptions, allKindsOption, encryptionOption, hexOption, ...viewOptions],
   run(cli, flags, ...args) {
     const show = selectsObjects(flags) ? showObjects : showKeys;
     return show(cli, flags, args.flat());

@@ -2,7 +2,7 @@ import { formatBytes } from '../../shared/core/units.ts';
 import { liveKeyNames, liveKeys, summarize } from '../../shared/jobs/inspect/keys.ts';
 import { withView } from '../../shared/points/view.ts';
 import { define } from '../command.ts';
-import { type KeyFlags, toRange, viewerOf, viewOptions } from '../flags/key-options.ts';
+import { hexOption, type KeyFlags, toRange, viewerOf, viewOptions } from '../flags/key-options.ts';
 import { ID_ARGUMENT, wholeNumber } from '../flags/options.ts';
 import { viewRequest } from '../flags/requests.ts';
 import { table } from '../process/terminal.ts';
@@ -24,7 +24,7 @@ export default define<
       .option('--null', 'end each key with a zero byte, for keys that hold newlines')
       .option('--summary', 'show how much space the keys under each prefix take')
       .option('--depth <count>', 'how many path segments a summary groups by (default: 2)', wholeNumber),
-  shared: [viewOptions],
+  shared: [hexOption, ...viewOptions],
   run: (cli, flags, id) =>
     withView(viewerOf(cli), viewRequest(flags, id), async (view) => {
       const range = toRange(flags.prefix ?? '', true, flags.hex);

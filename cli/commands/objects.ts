@@ -14,18 +14,8 @@ import {
 import { stateOfView, type ViewRequest, withView } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
-import { cacheOptions, fileOption, viewerOf } from '../flags/key-options.ts';
-import {
-  allKindsOption,
-  decoderFor,
-  encryptionOption,
-  type ObjectFlags,
-  objectArguments,
-  selectorOptions,
-  showSecretsOption,
-} from '../flags/object-options.ts';
-import { sourceOptions } from '../flags/options.ts';
-import { pointOptions } from '../flags/point-options.ts';
+import { viewerOf, viewOptions } from '../flags/key-options.ts';
+import { decoderFor, type ObjectFlags, objectArguments, objectOptions } from '../flags/object-options.ts';
 import { viewRequest } from '../flags/requests.ts';
 import { toJson } from '../process/terminal.ts';
 import { objectTable } from '../views/object-table.ts';
@@ -93,16 +83,7 @@ export default define<Flags>({
       .addOption(new Option('-o, --output <format>', 'as in kubectl').choices(['table', 'yaml', 'json', 'name']))
       .option('--export', 'leave out what the server sets, so that "kubectl apply" takes them in another cluster'),
   printsYaml: true,
-  shared: [
-    selectorOptions,
-    allKindsOption,
-    encryptionOption,
-    showSecretsOption,
-    fileOption,
-    pointOptions,
-    sourceOptions,
-    cacheOptions,
-  ],
+  shared: [...objectOptions, ...viewOptions],
   prepare(flags) {
     const writeOut = flags.output ?? flags.writeOut;
     return { ...flags, writeOut: flags.export && writeOut === 'simple' ? 'yaml' : writeOut };

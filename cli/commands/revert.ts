@@ -5,7 +5,7 @@ import { type Step, writes } from '../../shared/jobs/undo/plan-steps.ts';
 import { type RevertRequest, revert } from '../../shared/jobs/undo/revert.ts';
 import type { UndoResult } from '../../shared/jobs/undo/undo.ts';
 import { define } from '../command.ts';
-import { type KeyFlags, toRange, viewOptions } from '../flags/key-options.ts';
+import { hexOption, type KeyFlags, toRange, viewOptions } from '../flags/key-options.ts';
 import { encryptionOption, objectArguments, selectorOptions, selectsObjects } from '../flags/object-options.ts';
 import { etcdOptions, ID_ARGUMENT, recipientOptions } from '../flags/options.ts';
 import { selectorRequest } from '../flags/requests.ts';
@@ -92,7 +92,7 @@ export default define<Flags>({
         "put back this one key. You can also write --key, unless you give --cert: then --key is the certificate's private key",
       )
       .option('--delete-extra', 'also remove keys that did not exist then'),
-  shared: [undoOptions, selectorOptions, encryptionOption, viewOptions, recipientOptions, etcdOptions],
+  shared: [undoOptions, selectorOptions, encryptionOption, hexOption, ...viewOptions, recipientOptions, etcdOptions],
   prepare(flags) {
     // --key is also etcdctl's private key, which comes only with a certificate.
     if (flags.key && !flags.cert && !flags.prefix && !flags.onlyKey)

@@ -7,10 +7,9 @@ import { undelete } from '../../shared/jobs/undo/undelete.ts';
 import type { UndoResult } from '../../shared/jobs/undo/undo.ts';
 import { objectName, resourceName } from '../../shared/kubernetes/object-keys.ts';
 import { define } from '../command.ts';
-import { cacheOptions, fileOption } from '../flags/key-options.ts';
+import { viewOptions } from '../flags/key-options.ts';
 import { encryptionOption, etcdPrefixOption, objectArguments } from '../flags/object-options.ts';
-import { etcdOptions, recipientOptions, sourceOptions } from '../flags/options.ts';
-import { pointOptions } from '../flags/point-options.ts';
+import { etcdOptions, recipientOptions } from '../flags/options.ts';
 import { table } from '../process/terminal.ts';
 import { backupsText, noteOf, runUndo, stepJson, type UndoFlags, undoOptions } from '../undo-command.ts';
 
@@ -108,17 +107,7 @@ export default define<UndoFlags>({
         'KIND/NAME or KIND NAME; then the snapshot to take the objects from (default: the last state before the deletion)',
       )
       .option('-n, --namespace <name>', 'the namespace of the object (default: "default")'),
-  shared: [
-    undoOptions,
-    fileOption,
-    etcdPrefixOption,
-    encryptionOption,
-    pointOptions,
-    sourceOptions,
-    cacheOptions,
-    recipientOptions,
-    etcdOptions,
-  ],
+  shared: [undoOptions, etcdPrefixOption, encryptionOption, ...viewOptions, recipientOptions, etcdOptions],
   async run(cli, flags, ...args) {
     const named = { ...readArguments(args.flat()), namespace: flags.namespace };
     await runUndo(cli, flags, (viewer, request, options) => undelete(viewer, { ...request, ...named }, options), {

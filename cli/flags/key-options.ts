@@ -19,20 +19,15 @@ export interface KeyFlags extends ViewRequest {
 
 export const hexOption = sharedFlag('--hex', 'the key or prefix is given in hexadecimal');
 
-export const fileOption = sharedFlag(
+const fileOption = sharedFlag(
   '--file <path>',
   'read this local snapshot file, plain or compressed, instead of the store',
 );
 
 export const cacheOptions = (command: Command) => addSettings(command, namesOf(CACHE));
 
-export function viewOptions(command: Command): void {
-  fileOption(command);
-  hexOption(command);
-  pointOptions(command);
-  sourceOptions(command);
-  cacheOptions(command);
-}
+/** Which stored state is looked at, and where it lies. */
+export const viewOptions = [fileOption, pointOptions, sourceOptions, cacheOptions];
 
 export function toRange(text: string, prefix: boolean, hex = false): KeyRange {
   if (hex && !/^([0-9a-f]{2})*$/i.test(text))

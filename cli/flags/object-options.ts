@@ -39,7 +39,10 @@ export const allKindsOption = sharedFlag('--all-kinds', 'with no kind named, tak
 export const encryptionOption = (command: Command) =>
   command.addOption(settingOption('encryptionConfig').helpGroup(GROUP));
 
-export const showSecretsOption = sharedFlag('--show-secrets', "show Secrets' data", GROUP);
+const showSecretsOption = sharedFlag('--show-secrets', "show Secrets' data", GROUP);
+
+/** For commands that show objects' content. */
+export const objectOptions = [selectorOptions, allKindsOption, encryptionOption, showSecretsOption];
 
 /** Whether -n, -A or -l says that the command is about objects. */
 export const selectsObjects = ({ namespace, allNamespaces, selector }: SelectorFlags) =>
