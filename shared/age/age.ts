@@ -1,7 +1,7 @@
 // Files in the age format. The age-encryption package makes and opens the header. The payload goes through Node's
 // cipher, because the package's is JavaScript, which is slower, and cannot read by range.
 import { collect } from '../core/async.ts';
-import type { ByteSource } from '../core/bytes.ts';
+import { type ByteSource, sourceOf } from '../core/bytes.ts';
 import { corrupt } from '../core/errors.ts';
 import { type AgeHeader, newHeader, unlockHeader } from './age-header.ts';
 import { decryptPayload, encryptPayload, openPayload } from './age-payload.ts';
@@ -72,11 +72,7 @@ export async function encryptBytes(plain: Buffer, recipients: string[]): Promise
 
 /** Undefined if no identity matches. */
 export async function decryptBytes(stored: Buffer, identities: Identity[]): Promise<Buffer | undefined> {
-  const object: ByteSource = {
-    size: stored.length,
-    read: async (offset, length) => stored.subarray(offset, offset + length),
-  };
-  const file = await unlockAgeFile(object, identities);
+  const file = await unlockAgeFile(sourceOf(stored), identities);
   if (!file) return undefined;
   return Buffer.concat(await collect(file.decrypt(streamOf(stored))));
 }

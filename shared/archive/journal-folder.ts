@@ -82,8 +82,8 @@ export class JournalFolder {
     return parseDocument(schema, await this.read(entry), this.#prefix + entry.name);
   }
 
-  open({ name, size }: JournalEntry): RemoteObject {
-    return this.#archive.objects.open(this.#prefix + name, size);
+  open(entry: JournalEntry): JournalEntry & { object: RemoteObject } {
+    return { ...entry, object: this.#archive.objects.open(this.#prefix + entry.name, entry.size) };
   }
 
   link({ name }: JournalEntry, seconds: number): Promise<string> {

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, type Hash } from 'node:crypto';
 
 /** Random access to bytes: a local file, or a stored object read by range. */
 export interface ByteSource {
@@ -7,9 +7,22 @@ export interface ByteSource {
   read(offset: number, length: number): Promise<Buffer>;
 }
 
+export const sourceOf = (bytes: Buffer): ByteSource => ({
+  size: bytes.length,
+  read: async (offset, length) => bytes.subarray(offset, offset + length),
+});
+
 export const startsWith = (bytes: Buffer, prefix: Buffer) => bytes.subarray(0, prefix.length).equals(prefix);
 
 export const sha256 = (data: Uint8Array | string) => createHash('sha256').update(data).digest('hex');
+
+/** Passes a stream through, and adds it to `hash`. */
+export async function* hashing(source: AsyncIterable<Buffer>, hash: Hash): AsyncGenerator<Buffer> {
+  for await (const chunk of source) {
+    hash.update(chunk);
+    yield chunk;
+  }
+}
 
 export async function sha256OfStream(source: AsyncIterable<Uint8Array>): Promise<string> {
   const hash = createHash('sha256');

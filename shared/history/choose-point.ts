@@ -21,10 +21,14 @@ export interface Point extends Replay, Treatment {}
 
 export const pointOf = (base: Listed): Point => ({ base, revision: BigInt(base.revision), segments: [] });
 
+/** To etcd, 0 means now. Here it would be an empty keyspace, which a revert or a restore would bring about. */
+export function refuseRevisionZero({ revision }: PointQuery): void {
+  if (revision === 0n) throw usage('Revisions start at 1.', 'For the newest state, give --time now.');
+}
+
 /** By a replay where the journal has the revision, and otherwise from a later snapshot that still holds it. */
 async function locateRevision(source: Source, query: PointQuery, revision: bigint): Promise<Replay> {
-  // To etcd, 0 means now. Here it would be an empty keyspace, which a revert or a restore would bring about.
-  if (revision === 0n) throw usage('Revisions start at 1.', 'For the newest state, give --time now.');
+  refuseRevisionZero(query);
   try {
     return await source.locate(query);
   } catch (error) {

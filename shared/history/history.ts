@@ -1,17 +1,17 @@
 // What a store holds of a cluster's past, as of one listing. Every question about that is answered here.
 import { collect, inParallel, unwatched } from '../core/async.ts';
-import { hasCode } from '../core/errors.ts';
+import { unlessDamaged } from '../core/errors.ts';
 import { minOf } from '../core/order.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
 import type { Listed } from '../model/manifest.ts';
-import { mayUse, usableFor } from '../model/uses.ts';
+import { ownFirst, usableFor } from '../model/uses.ts';
 import { splice } from '../snapshot/replay.ts';
 import type { Recorded } from '../snapshot/segment.ts';
 import { readSegments } from '../store/segments.ts';
 import { type Hole, holesIn } from './journal-health.ts';
 import { endFrom } from './locate.ts';
 import { journalStart } from './locate-in-store.ts';
-import { type Moments, momentsOf } from './moments.ts';
+import { Moments, momentsIn } from './moments.ts';
 import { requireKeys } from './required-keys.ts';
 import type { Source } from './source.ts';
 import { type Stretch, stretchesOf } from './stretches.ts';
@@ -50,14 +50,12 @@ export class History {
 
   /** The timelines that have a good snapshot: our own, newest first, and then the imported ones. */
   get timelines(): string[] {
-    const good = usableFor('restore', this.snapshots);
-    return [...new Set([...usableFor('history', good), ...good].map(({ timeline }) => timeline))];
+    return [...new Set(ownFirst(this.snapshots).map(({ timeline }) => timeline))];
   }
 
   /** The newest stored state. `passedOver` are the ids of the snapshots that `latest` cannot use. */
   end(passedOver: string[] = []) {
-    const usable = usableFor('restore', this.snapshots).filter(({ id }) => !passedOver.includes(id));
-    const base = usable.find((snapshot) => mayUse(snapshot, 'history')) ?? usable[0];
+    const base = ownFirst(this.snapshots).find(({ id }) => !passedOver.includes(id));
     return base && endFrom(base, this.journal);
   }
 
@@ -69,16 +67,11 @@ export class History {
   async moments(timeline: string | undefined, since = 0): Promise<Moments> {
     const listed = this.journal.filter((entry) => entry.kind === 'checkpoint' && entry.timeline === timeline);
     const indexes = listed.filter(({ isRollUp, time }) => isRollUp && time >= since);
-    const inside = await inParallel(indexes, async (index) => {
-      try {
-        return await this.source.checkpointsIn(index);
-      } catch (error) {
-        if (!hasCode(error, 'corrupt', 'object-missing')) throw error;
-        this.source.report.warn(`${error.message} The times of the changes in its period are less exact.`);
-        return [];
-      }
-    });
-    return momentsOf(usableFor('restore', this.snapshots), [...listed, ...inside.flat()], timeline);
+    const warn = ({ message }: Error) =>
+      this.source.report.warn(`${message} The times of the changes in its period are less exact.`);
+    const inside = await inParallel(indexes, (index) => unlessDamaged(this.source.checkpointsIn(index), warn));
+    const all = momentsIn(usableFor('restore', this.snapshots), [...listed, ...inside.flatMap((each) => each ?? [])]);
+    return new Moments(all.filter((moment) => moment.timeline === timeline));
   }
 
   /** Each revision that the journal holds after a snapshot, once and in order, and checked as a replay checks it. */

@@ -36,15 +36,8 @@ export function holesIn(windows: Window[], journal: JournalEntry[]): Hole[] {
   return holes;
 }
 
-export const describeHole = ({
-  timeline,
-  from,
-  to,
-}: {
-  timeline: string;
-  from: bigint | string;
-  to: bigint | string;
-}) => `The journal has lost ${from === to ? `revision ${from}` : `revisions ${from} to ${to}`} on timeline ${timeline}`;
+export const describeHole = ({ timeline, from, to }: { timeline: string } & Record<'from' | 'to', bigint | string>) =>
+  `The journal has lost ${from === to ? `revision ${from}` : `revisions ${from} to ${to}`} on timeline ${timeline}`;
 
 /** How long ago the journal last stored something, in seconds. A gap stores nothing. */
 export function lagOf(journal: JournalEntry[], now = Date.now()): number | undefined {

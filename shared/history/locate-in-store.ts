@@ -1,14 +1,13 @@
 // Finds the snapshot and the segments for a revision or a time, and reads as little of the store as it can.
 import { collect, inParallel } from '../core/async.ts';
-import { hasCode, LifeboatError } from '../core/errors.ts';
-import { maxOf } from '../core/order.ts';
+import { hasCode, LifeboatError, unlessDamaged } from '../core/errors.ts';
 import { MINUTE } from '../core/units.ts';
 import { idPrefix } from '../model/ids.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
 import type { Listed } from '../model/manifest.ts';
 import { type Entry, takenAt, toListed } from '../model/marks.ts';
 import { resetPending, unexplainedHold } from '../model/reset.ts';
-import { indexesAround, ROLL_UP_SPAN } from '../model/roll-ups.ts';
+import { cover, indexesAround, ROLL_UP_SPAN } from '../model/roll-ups.ts';
 import { mayUse, usableFor } from '../model/uses.ts';
 import { readCheckpoint, readIndex } from '../store/checkpoints.ts';
 import type { StoredSegment } from '../store/segments.ts';
@@ -117,25 +116,12 @@ async function locateAnywhere(store: Store, query: PointQuery): Promise<Finding>
 
 /** A roll-up brings along the segments that it is to replace, which stand in for it if it is damaged. */
 export function openChain(store: Store, chain: JournalEntry[], journal: JournalEntry[]): StoredSegment[] {
-  const open = (entry: JournalEntry) => ({ ...entry, object: store.journal.open(entry) });
   return chain.map((entry) => {
     const isInside = ({ from, to, isRollUp }: JournalEntry) => !isRollUp && from >= entry.from && to <= entry.to;
     const originals = entry.isRollUp ? segmentsOf(journal, entry.timeline).filter(isInside) : [];
-    const isWhole =
-      originals.reduce((next, { from, to }) => (from <= next ? maxOf(next, to + 1n) : next), entry.from) > entry.to;
-    return { ...open(entry), spares: isWhole ? originals.map(open) : undefined };
+    const spares = cover(originals, entry) ? originals.map((each) => store.journal.open(each)) : undefined;
+    return { ...store.journal.open(entry), spares };
   });
-}
-
-/** A checkpoint only adds a last check to a replay, so its loss does not cost the segments. */
-async function digestSeenBy(store: Store, checkpoint: JournalEntry | undefined): Promise<string | null | undefined> {
-  try {
-    return checkpoint && (await readCheckpoint(store.journal, checkpoint)).revisionDigest;
-  } catch (error) {
-    if (!hasCode(error, 'corrupt', 'object-missing')) throw error;
-    store.report.warn(`${error.message} The replay goes on without it, and checks each segment as ever.`);
-    return undefined;
-  }
 }
 
 /** With an id, that snapshot is the base. The newest state goes on from `latest`. */
@@ -151,9 +137,9 @@ export async function locateInStore(store: Store, asked: PointQuery): Promise<Re
   const { snapshots, journal, located } = (await locateNearby(store, query)) ?? (await locateAnywhere(store, query));
   const { checkpoint, segments, ...point } = located;
   if (isOpenEnded && !latest) await refuseAfterReset(store, snapshots, point.base, time);
-  return {
-    ...point,
-    revisionDigest: await digestSeenBy(store, checkpoint),
-    segments: openChain(store, segments, journal),
-  };
+  // A checkpoint only adds a last check to a replay, so its loss does not cost the segments.
+  const warn = ({ message }: Error) =>
+    store.report.warn(`${message} The replay goes on without it, and checks each segment as ever.`);
+  const seen = checkpoint && (await unlessDamaged(readCheckpoint(store.journal, checkpoint), warn));
+  return { ...point, revisionDigest: seen?.revisionDigest, segments: openChain(store, segments, journal) };
 }

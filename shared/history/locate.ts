@@ -7,6 +7,7 @@ import { isoTime, parseDuration } from '../core/units.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
 import type { Listed } from '../model/manifest.ts';
 import { usableFor } from '../model/uses.ts';
+import { type Moment, momentsIn } from './moments.ts';
 import { timelineOf } from './timelines.ts';
 import { chainFrom, segmentsOf, type Window, windowsOf } from './windows.ts';
 
@@ -45,13 +46,6 @@ export function parseTime(text: string, now = Date.now()): number {
     `"${text}" is not a time with its zone.`,
     'Give one such as 2026-12-25T03:10:00Z, 2026-12-25T04:10:00+01:00, "10m ago" or "now".',
   );
-}
-
-/** A revision that the cluster was at, and when. */
-interface Moment {
-  revision: bigint;
-  time: number;
-  timeline: string;
 }
 
 const endOf = ({ to, toTime, timeline }: Window): Moment => ({ revision: to, time: toTime, timeline });
@@ -121,25 +115,6 @@ function atRevision(all: Window[], journal: JournalEntry[], revision: bigint, ti
   );
 }
 
-/** A moment with what recorded it: either a checkpoint or a snapshot. */
-interface RecordedMoment extends Moment {
-  checkpoint?: JournalEntry;
-  base?: Listed;
-}
-
-/** Every moment at which the cluster's revision is known, oldest first. */
-function recordedMoments(windows: Window[], journal: JournalEntry[]): RecordedMoment[] {
-  const moments: RecordedMoment[] = [];
-  for (const entry of journal) {
-    if (entry.kind !== 'checkpoint') continue;
-    moments.push({ revision: entry.to, time: entry.time, timeline: entry.timeline, checkpoint: entry });
-  }
-  for (const base of windows.flatMap((window) => window.bases)) {
-    moments.push({ revision: BigInt(base.revision), time: Date.parse(base.createdAt), timeline: base.timeline, base });
-  }
-  return moments.sort((a, b) => a.time - b.time || compare(a.revision, b.revision));
-}
-
 const hasGapBetween = (journal: JournalEntry[], before: Moment, after: Moment) =>
   journal.some(({ kind, time }) => kind === 'gap' && before.time <= time && time <= after.time);
 
@@ -174,7 +149,8 @@ function atTime(windows: Window[], wholeJournal: JournalEntry[], time: number): 
   const timelines = new Set(windows.map(({ timeline }) => timeline));
   const journal = wholeJournal.filter(({ timeline }) => timelines.has(timeline));
   if (time === NOW) return atEnd(windows, journal);
-  const moments = recordedMoments(windows, journal);
+  const bases = windows.flatMap((window) => window.bases);
+  const moments = momentsIn(bases, journal).sort((a, b) => a.time - b.time || compare(a.revision, b.revision));
   const before = moments.findLast((moment) => moment.time <= time);
   const after = moments.find((moment) => moment.time > time);
   if (!before) throw notRecoverable(`Nothing is stored from as early as ${isoTime(time)}.`, undefined, after);

@@ -2,21 +2,27 @@ import { compare, countWhile } from '../core/order.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
 import type { Listed } from '../model/manifest.ts';
 
-interface Moment {
+/** A revision that the cluster was at, when, and the checkpoint or the snapshot that says so. */
+export interface Moment {
   revision: bigint;
   time: number;
+  timeline: string;
+  checkpoint?: JournalEntry;
+  base?: Listed;
 }
+
+type Sample = Pick<Moment, 'revision' | 'time'>;
 
 /** etcd records no times. They are known only for the revisions at which something was stored. */
 export class Moments {
   /** By revision, and then by time. */
-  readonly #known: Moment[];
+  readonly #known: Sample[];
 
-  constructor(known: Moment[] = []) {
+  constructor(known: Sample[] = []) {
     this.#known = known.toSorted((a, b) => compare(a.revision, b.revision) || a.time - b.time);
   }
 
-  with(moment: Moment): Moments {
+  with(moment: Sample): Moments {
     return new Moments([...this.#known, moment]);
   }
 
@@ -40,11 +46,15 @@ export class Moments {
   }
 }
 
-export function momentsOf(snapshots: Listed[], journal: JournalEntry[], timeline: string | undefined): Moments {
-  const backups = snapshots.filter((snapshot) => snapshot.timeline === timeline);
-  const checkpoints = journal.filter((entry) => entry.timeline === timeline && entry.kind === 'checkpoint');
-  return new Moments([
-    ...backups.map(({ revision, createdAt }) => ({ revision: BigInt(revision), time: Date.parse(createdAt) })),
-    ...checkpoints.map(({ to, time }) => ({ revision: to, time })),
-  ]);
+export function momentsIn(snapshots: Listed[], journal: JournalEntry[]): Moment[] {
+  const checkpoints = journal.filter(({ kind }) => kind === 'checkpoint');
+  return [
+    ...checkpoints.map((each) => ({ revision: each.to, time: each.time, timeline: each.timeline, checkpoint: each })),
+    ...snapshots.map((base) => ({
+      revision: BigInt(base.revision),
+      time: Date.parse(base.createdAt),
+      timeline: base.timeline,
+      base,
+    })),
+  ];
 }

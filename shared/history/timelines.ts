@@ -4,7 +4,7 @@ import { LifeboatError } from '../core/errors.ts';
 import { compare } from '../core/order.ts';
 import type { Listed } from '../model/manifest.ts';
 import { mayUse, usableFor } from '../model/uses.ts';
-import type { Window } from './windows.ts';
+import { inRevisionOrder, type Window } from './windows.ts';
 
 /** The timeline that the cluster is on, as far as the store knows: that of our own newest good snapshot. */
 export function currentTimeline(snapshots: Listed[]): string | undefined {
@@ -100,7 +100,7 @@ export function laterSnapshotHolding(snapshots: Listed[], revision: bigint, time
   const claiming = later.map((snapshot) => snapshot.timeline).reverse();
   const chosen = timeline || onlyTimeline(snapshots, revision, claiming);
   later = later.filter((snapshot) => snapshot.timeline === chosen);
-  const [next] = later.sort((a, b) => compare(BigInt(a.revision), BigInt(b.revision)) || compare(a.id, b.id));
+  const [next] = later.sort(inRevisionOrder);
   // An older manifest does not say how far back its snapshot reaches. Then only the file can tell.
   return next && BigInt(next.compactRevision ?? 0) <= revision ? next : undefined;
 }

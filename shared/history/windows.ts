@@ -38,17 +38,16 @@ export function chainFrom(base: Listed, segments: JournalEntry[], target?: bigin
 }
 
 /** The last revision that a snapshot and the segments after it can restore. */
-function reachOf(base: Listed, segments: JournalEntry[]): bigint {
-  const last = chainFrom(base, segments).at(-1);
-  return last ? last.to : BigInt(base.revision);
-}
+const reachOf = (base: Listed, segments: JournalEntry[]) =>
+  chainFrom(base, segments).at(-1)?.to ?? BigInt(base.revision);
 
-const byRevision = (a: Listed, b: Listed) => compare(BigInt(a.revision), BigInt(b.revision)) || compare(a.id, b.id);
+export const inRevisionOrder = (a: Listed, b: Listed) =>
+  compare(BigInt(a.revision), BigInt(b.revision)) || compare(a.id, b.id);
 
 /** Groups one timeline's snapshots: each joins the window that reaches its revision, or else starts a new one. */
 function groupIntoWindows(snapshots: Listed[], segments: JournalEntry[]): Window[] {
   const windows: Window[] = [];
-  for (const base of snapshots.toSorted(byRevision)) {
+  for (const base of snapshots.toSorted(inRevisionOrder)) {
     const revision = BigInt(base.revision);
     const time = Date.parse(base.createdAt);
     const window = windows.at(-1);

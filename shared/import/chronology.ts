@@ -1,11 +1,9 @@
 // When each file was taken: first by its name or modification time, and then by its revision.
 import { dirname } from 'node:path';
-import { compare } from '../core/order.ts';
-import { DAY } from '../core/units.ts';
+import { compare, indexBy } from '../core/order.ts';
+import { DAY, SECOND } from '../core/units.ts';
 import { dateFromPath, type NamedDate } from './name-dates.ts';
 import { gardenerName } from './names.ts';
-
-const SECOND = 1000;
 
 export interface Dating {
   time: number;
@@ -39,12 +37,11 @@ export function inOrder<T extends { name: string; modified: number }>(files: T[]
     if (newerArrived) full.time = source.time;
   }
 
-  const sharers = new Map<number | undefined, number>();
-  for (const { named } of dated) sharers.set(named?.time, (sharers.get(named?.time) ?? 0) + 1);
+  const sharers = indexBy(dated, ({ named }) => named?.time);
   return dated
     .sort((a, b) => a.time - b.time || compare(a.last, b.last) || compare(b.file.name, a.file.name))
     .map(({ file, time, named }) => {
-      const rivals = named ? (sharers.get(named.time) ?? 0) : files.length;
+      const rivals = named ? (sharers.get(named.time)?.length ?? 0) : files.length;
       return { ...file, date: { time, named, isContested: rivals > 1 } };
     });
 }

@@ -1,7 +1,8 @@
 // A gardener delta: a JSON array of events, then its SHA-256.
-import { createHash } from 'node:crypto';
+
 import { createReadStream } from 'node:fs';
 import * as z from 'zod';
+import { sha256OfStream } from '../core/bytes.ts';
 import { corrupt } from '../core/errors.ts';
 import { fileSource, readBlocks, withFile } from '../core/files.ts';
 import { formatBytes, MiB } from '../core/units.ts';
@@ -63,10 +64,9 @@ export function openDelta(path: string): Promise<Delta> {
     const source = await fileSource(file);
     const jsonSize = source.size - CHECKSUM;
     if (jsonSize <= 0) throw corrupt('The delta is too short to hold events and a checksum.');
-    const hash = createHash('sha256');
-    for await (const block of readBlocks(file, jsonSize)) hash.update(block);
     const checksum = await source.read(jsonSize, CHECKSUM);
-    if (!hash.digest().equals(checksum)) throw corrupt('The delta does not match its checksum.');
+    if ((await sha256OfStream(readBlocks(file, jsonSize))) !== checksum.toString('hex'))
+      throw corrupt('The delta does not match its checksum.');
     return { path, jsonSize };
   });
 }

@@ -12,7 +12,7 @@ export const deploymentSchema = z.object({
   topicArn: z.string().optional(),
 });
 
-/** The description of the output that says where etcd is. A stack that release 0.1.0 deployed has none. */
+/** The description of the output that says where etcd is. */
 export const ETCD_OUTPUT_DESCRIPTION = 'etcd-lifeboat members, for "lifeboat --stack"';
 
 /** That output's value. The function's name tells which of a stack's deployments it belongs to. */

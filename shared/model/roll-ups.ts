@@ -83,19 +83,19 @@ function periodsOf(entries: JournalEntry[], cuts: number[], before: number): Jou
   return periods;
 }
 
-/** Splits segments into runs in which each starts where the last ended, and has the same recipients. */
-function runsOf(segments: JournalEntry[]): JournalEntry[][] {
-  const runs: JournalEntry[][] = [];
-  let last: JournalEntry | undefined;
-  for (const segment of segments.toSorted(byRevision)) {
-    const continues =
-      last && segment.from === last.to + 1n && segment.sealed?.recipientSet === last.sealed?.recipientSet;
-    if (!continues) runs.push([]);
-    runs.at(-1)?.push(segment);
-    last = segment;
+/** Cuts a list wherever an entry does not go on from the one before it. */
+function splitUnless(entries: JournalEntry[], goesOn: (last: JournalEntry, entry: JournalEntry) => boolean) {
+  const parts: JournalEntry[][] = [];
+  for (const entry of entries) {
+    const last = parts.at(-1)?.at(-1);
+    if (!last || !goesOn(last, entry)) parts.push([]);
+    parts.at(-1)?.push(entry);
   }
-  return runs;
+  return parts;
 }
+
+const adjoins = (last: JournalEntry, segment: JournalEntry) =>
+  segment.from === last.to + 1n && segment.sealed?.recipientSet === last.sealed?.recipientSet;
 
 const isSmallSegment = ({ kind, size }: JournalEntry) => kind === 'segment' && size <= SMALL_SEGMENT;
 
@@ -115,7 +115,7 @@ export function planRollUps(journal: JournalEntry[], snapshotTimes: number[], be
     const cuts = [...snapshotTimes, ...gapTimes].sort(compare);
 
     const groups = periodsOf(waiting, cuts, before).flatMap((period) => [
-      ...runsOf(period.filter(isSmallSegment)),
+      ...splitUnless(period.filter(isSmallSegment).sort(byRevision), adjoins),
       period.filter(({ kind }) => kind === 'checkpoint'),
     ]);
     return groups.filter((group) => group.length > 1);
@@ -137,15 +137,9 @@ export const spareInterims = (journal: JournalEntry[]): JournalEntry[] =>
  * A roll-up that ended with it would pass for that snapshot's journal, and so would be no sign of a hole before it.
  */
 export function splitAtSnapshots(group: JournalEntry[], snapshots: Entry[]): JournalEntry[][] {
-  const parts: JournalEntry[][] = [];
-  let last: JournalEntry | undefined;
-  for (const entry of group) {
-    const isAlike = (other: JournalEntry) => snapshots.every((each) => follows(entry, each) === follows(other, each));
-    if (!last || !isAlike(last)) parts.push([]);
-    parts.at(-1)?.push(entry);
-    last = entry;
-  }
-  return parts.filter((part) => part.length > 1);
+  const areAlike = (a: JournalEntry, b: JournalEntry) =>
+    snapshots.every((each) => follows(a, each) === follows(b, each));
+  return splitUnless(group, areAlike).filter((part) => part.length > 1);
 }
 
 /** The indexes that may hold the last checkpoint up to a time, or the first one after it. */

@@ -27,3 +27,8 @@ function isDamaged(snapshot: Entry | Listed): boolean {
 /** Those of `snapshots` that serve a use, in the same order. */
 export const usableFor = <T extends Entry | Listed>(use: Use, snapshots: T[]): T[] =>
   snapshots.filter((snapshot) => mayUse(snapshot, use));
+
+/** In the order in which they would be `latest`: our own, and only then the imports. `snapshots` are newest first. */
+export const ownFirst = <T extends Entry | Listed>(snapshots: T[]): T[] => [
+  ...new Set([...usableFor('history', snapshots), ...usableFor('restore', snapshots)]),
+];

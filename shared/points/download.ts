@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { FileHandle } from 'node:fs/promises';
+import { hashing } from '../core/bytes.ts';
 import { corrupt, hasCode, LifeboatError } from '../core/errors.ts';
 import { readBlocks } from '../core/files.ts';
 import { metered } from '../core/reporter.ts';
@@ -25,19 +26,9 @@ async function* unpack(source: Source, manifest: Manifest): AsyncGenerator<Buffe
   await requireKeys(source, [manifest]);
   const object = source.open(manifest);
   const hash = createHash('sha256');
-  async function* stored() {
-    for await (const chunk of object.stream()) {
-      hash.update(chunk);
-      yield chunk;
-    }
-  }
+  const stream = hashing(object.stream(), hash);
   const isEncrypted = Boolean(manifest.encryption);
-  const content = await source.codec.decodeSnapshot({
-    object,
-    stream: stored(),
-    plainSize: manifest.size,
-    isEncrypted,
-  });
+  const content = await source.codec.decodeSnapshot({ object, stream, plainSize: manifest.size, isEncrypted });
   if (!content) throw corrupt('The identity is one that its manifest names, and does not open its header.');
   yield* metered(content, source.report.progress('Fetching', manifest.size));
   if (hash.digest('hex') !== manifest.object.sha256) throw corrupt("The object does not match the manifest's SHA-256.");
@@ -70,11 +61,11 @@ export async function downloadWhile(
   use: () => Promise<void>,
 ): Promise<void> {
   await naming(manifest, () => streamTo(file, unpack(source, manifest)));
-  const hashing = naming(manifest, async () => {
+  const checking = naming(manifest, async () => {
     for await (const _ of checked(readBlocks(file, manifest.size), manifest)) source.signal.throwIfAborted();
   });
   // Both must end before the caller cleans up. Damage is reported first, since it explains a failure of `use`.
-  for (const outcome of await Promise.allSettled([hashing, use()])) {
+  for (const outcome of await Promise.allSettled([checking, use()])) {
     if (outcome.status === 'rejected') throw outcome.reason;
   }
 }

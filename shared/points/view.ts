@@ -6,7 +6,7 @@ import type { CacheSettings } from '../config/cache-settings.ts';
 import type { Context } from '../core/context.ts';
 import { usage } from '../core/errors.ts';
 import { withNamelessFile } from '../core/nameless-file.ts';
-import { choosePoint, journalHoldsMore, pointOf } from '../history/choose-point.ts';
+import { choosePoint, journalHoldsMore, pointOf, refuseRevisionZero } from '../history/choose-point.ts';
 import type { PointQuery, Source } from '../history/source.ts';
 import { unpackSingle } from '../import/single-snapshot.ts';
 import { type KeyRange, matcher, type State } from '../model/key-range.ts';
@@ -63,8 +63,7 @@ export function stateOfView({ bolt, revision, cachedKeys }: View, within?: KeyRa
 
 export async function withView<T>(viewer: Viewer, request: ViewRequest, use: (view: View) => Promise<T>): Promise<T> {
   const { file, skipHashCheck = true } = request;
-  // To etcd, 0 means now. Here it would be an empty keyspace, which a revert would bring about.
-  if (request.revision === 0n) throw usage('Revisions start at 1.', 'For the newest state, give --time now.');
+  refuseRevisionZero(request);
   async function look(database: Omit<View, 'revision'>): Promise<T> {
     const { bolt, base } = database;
     const revision = request.revision ?? (await readExtent(bolt)).revision;

@@ -88,14 +88,6 @@ export class BucketRunBook implements RunBook {
     yield* this.#runsIn(later.reverse());
   }
 
-  async scheduledSnapshot(scheduledAt: string): Promise<string | undefined> {
-    return (await this.readNote(`scheduled#${scheduledAt}`))?.snapshotId as string | undefined;
-  }
-
-  recordScheduled(scheduledAt: string, snapshotId: string): Promise<void> {
-    return this.writeNote(`scheduled#${scheduledAt}`, { snapshotId });
-  }
-
   async readNote(name: string): Promise<Record<string, unknown> | undefined> {
     return (await this.#note(name).read()).value;
   }

@@ -1,5 +1,5 @@
 // Where the stored journal ends. A mistake here makes the next run skip revisions, or join two histories.
-import { hasCode } from '../core/errors.ts';
+import { unlessDamaged } from '../core/errors.ts';
 import { gapSchema, type JournalEntry } from '../model/journal-entries.ts';
 import type { Manifest } from '../model/manifest.ts';
 import { digestOf } from '../snapshot/records.ts';
@@ -41,27 +41,20 @@ async function headAt({ journal, archive }: Store, entry: JournalEntry, { cluste
   const { sealed, timeline, to } = entry;
   if (sealed) return { timeline, clusterId, revision: String(to), revisionDigest: sealed.endDigest };
 
-  const { header, revisions } = await readSegment(archive.codec, { ...entry, object: journal.open(entry) });
-  const lastRecords = revisions.at(-1)?.records ?? [];
+  const { header, revisions } = await readSegment(archive.codec, journal.open(entry));
   return {
-    timeline: header.timeline,
+    timeline,
     clusterId: header.clusterId,
     revision: header.to,
-    revisionDigest: digestOf(lastRecords),
+    revisionDigest: digestOf(revisions.at(-1)?.records ?? []),
   };
 }
 
 /** Where the journal goes on from, given the newest good snapshot: its own end on that timeline, or else that snapshot. */
 export async function journalHead(store: Store, newest: Manifest): Promise<Head> {
   const last = await lastEntry(store, newest);
-  if (!last) return newest;
-  try {
-    return await headAt(store, last, newest);
-  } catch (error) {
-    if (!hasCode(error, 'corrupt', 'object-missing')) throw error;
-    store.report.warn(`${error.message} The journal goes on from snapshot ${newest.id}.`);
-    return newest;
-  }
+  const warn = ({ message }: Error) => store.report.warn(`${message} The journal goes on from snapshot ${newest.id}.`);
+  return (last && (await unlessDamaged(headAt(store, last, newest), warn))) ?? newest;
 }
 
 /** The reason for a break in the history that the journal has proved since the newest snapshot. */
@@ -69,14 +62,10 @@ export async function provedBreak({ journal, report }: Store, newest: Manifest):
   for await (const entry of journal.newestFirst()) {
     if (entry.time < Date.parse(newest.createdAt)) break;
     if (entry.kind !== 'gap' || entry.timeline !== newest.timeline) continue;
-    try {
-      const { reset, reason } = await journal.document(entry, gapSchema);
-      if (reset) return reason;
-    } catch (error) {
-      // It would be met again by every backup, until one succeeds.
-      if (!hasCode(error, 'corrupt', 'object-missing')) throw error;
-      report.warn(`${error.message} The backup goes on without it.`);
-    }
+    // Damage would be met again by every backup, until one succeeds.
+    const warn = ({ message }: Error) => report.warn(`${message} The backup goes on without it.`);
+    const gap = await unlessDamaged(journal.document(entry, gapSchema), warn);
+    if (gap?.reset) return gap.reason;
   }
   return undefined;
 }

@@ -16,12 +16,10 @@ export interface RunBook {
 
   /** Only the runs that began after this id, of a run or a snapshot, was made. Newest first. */
   since(id: string): AsyncIterable<Run>;
-  /** The snapshot that a scheduled time has already produced. */
-  scheduledSnapshot(scheduledAt: string): Promise<string | undefined>;
-  recordScheduled(scheduledAt: string, snapshotId: string): Promise<void>;
 
   readNote(name: string): Promise<Record<string, unknown> | undefined>;
-  writeNote(name: string, note: Record<string, unknown>): Promise<void>;
+  /** The table drops it after `lifetime`. In a bucket, `expire` knows such a note by its name. */
+  writeNote(name: string, note: Record<string, unknown>, lifetime?: number): Promise<void>;
 
   /** Removes the records that are too old to matter, or without `apply` only counts them. */
   expire(options: { apply: boolean }): Promise<number>;

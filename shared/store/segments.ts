@@ -1,10 +1,12 @@
 // Reading segments: the format from `snapshot/`, the codec and the bucket from `archive/`.
+
 import { pMapIterable } from 'p-map';
 import type { Codec } from '../archive/codec/codec.ts';
 import { decodePack, type Fetched } from '../archive/codec/segment-pack.ts';
 import type { RemoteObject } from '../archive/remote-object.ts';
 import { PARALLEL_REQUESTS, unwatched } from '../core/async.ts';
-import { corrupt, hasCode, LifeboatError } from '../core/errors.ts';
+import type { ByteSource } from '../core/bytes.ts';
+import { corrupt, hasCode, isDamage, LifeboatError } from '../core/errors.ts';
 import { MiB } from '../core/units.ts';
 import { hashInName, type JournalEntry, storedHashOf } from '../model/journal-entries.ts';
 import type { NamedSegment } from '../snapshot/replay.ts';
@@ -30,7 +32,7 @@ function naming({ name, from }: JournalEntry, error: unknown): unknown {
 }
 
 /** A segment as it is stored. An encrypted or rolled-up one is checked against its name, which takes no key. */
-export async function fetchSegment(entry: StoredSegment): Promise<Fetched> {
+export async function fetchSegment(entry: JournalEntry & { object: ByteSource }): Promise<Fetched> {
   try {
     if (entry.size > MAX_SEGMENT_SIZE) throw corrupt('It is larger than a segment can be.');
     const stored = await entry.object.read(0, entry.size);
@@ -67,6 +69,13 @@ export async function decodeFetched(codec: Codec, { entry, stored }: Fetched): P
   }
 }
 
+/** The stored bytes of a segment that is sound, as far as that shows with no key. */
+export async function checkSegment(codec: Codec, entry: JournalEntry & { object: ByteSource }): Promise<Buffer> {
+  const fetched = await fetchSegment(entry);
+  if (!entry.sealed) await decodeFetched(codec, fetched);
+  return fetched.stored;
+}
+
 /** For a segment that is not encrypted, and so is no pack. */
 export const readSegment = async (codec: Codec, entry: StoredSegment): Promise<NamedSegment> =>
   decodeFetched(codec, await fetchSegment(entry));
@@ -80,7 +89,7 @@ async function* fetchInOrder(entries: StoredSegment[]): AsyncGenerator<Fetched> 
     if (!first) return;
     bytes -= first.entry.size;
     const fetched = await first.fetching.catch((error) => {
-      if (!first.entry.spares || !hasCode(error, 'corrupt', 'object-missing')) throw error;
+      if (!first.entry.spares || !isDamage(error)) throw error;
     });
     yield* fetched ? membersOf(fetched) : fetchInOrder(first.entry.spares ?? []);
   }

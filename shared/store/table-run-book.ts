@@ -2,7 +2,7 @@
 import { lockHolder, tryLock } from '../catalog/locks.ts';
 import { expiresIn, type Row, type Table } from '../catalog/table.ts';
 import { parseDocument } from '../model/document.ts';
-import { RUN_LIFETIME, type Run, runSchema, settled, TICK_LIFETIME } from '../model/run.ts';
+import { RUN_LIFETIME, type Run, runSchema, settled } from '../model/run.ts';
 import type { RunBook } from './run-book.ts';
 
 const toRun = (row: Row) => parseDocument(runSchema, row.run, `The table's row for run ${row.sk}`);
@@ -29,15 +29,9 @@ export function runBookIn(table: Table): RunBook {
         yield run;
       }
     },
-    async scheduledSnapshot(scheduledAt) {
-      const note = await book.readNote(`scheduled#${scheduledAt}`);
-      return note?.snapshotId as string | undefined;
-    },
-    recordScheduled: (scheduledAt, snapshotId) =>
-      book.writeNote(`scheduled#${scheduledAt}`, { snapshotId, ttl: expiresIn(TICK_LIFETIME) }),
     readNote: (name) => table.get('state', name),
-    async writeNote(name, note) {
-      await table.put('state', name, note);
+    async writeNote(name, note, lifetime) {
+      await table.put('state', name, lifetime ? { ...note, ttl: expiresIn(lifetime) } : note);
     },
     // DynamoDB does it, by each row's `ttl`.
     expire: async () => 0,

@@ -8,7 +8,7 @@ import { type Member, withSurvey } from '../../etcd/survey.ts';
 import { clockTimeOf, isAhead } from '../../model/clocks.ts';
 import type { Manifest, QuorumReport } from '../../model/manifest.ts';
 import type { ResetRule } from '../../model/reset.ts';
-import type { Run } from '../../model/run.ts';
+import { type Run, TICK_LIFETIME } from '../../model/run.ts';
 import { digestsAt, isBumpedAfter } from '../../snapshot/extent.ts';
 import { clockTimeIfEarlier } from '../../store/clock.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
@@ -45,8 +45,8 @@ export const backupOptions = (settings: Settings, maxAge = maxAgeOf(settings)): 
 
 /** The snapshot that a scheduled time has produced. It is lost if neither it nor a later backup is still good. */
 export async function takenFor(store: Store, scheduledAt: string) {
-  const id = await store.runs.scheduledSnapshot(scheduledAt);
-  if (!id) return undefined;
+  const id = (await store.runs.readNote(`scheduled#${scheduledAt}`))?.snapshotId;
+  if (typeof id !== 'string') return undefined;
   const newest = await lastOwnBackup(store);
   if (!newest || newest.id < id) return { id, isLost: true };
   // A fast clock did the times that were still to come, and left a backup of unknown age.
@@ -65,7 +65,7 @@ export function backup(outer: Store, options: BackupOptions): Promise<Manifest> 
 
     const manifest = done ?? (await takeBackup(store, run, options));
     run.snapshotId = manifest.id;
-    if (scheduledAt) await store.runs.recordScheduled(scheduledAt, manifest.id);
+    if (scheduledAt) await store.runs.writeNote(`scheduled#${scheduledAt}`, { snapshotId: manifest.id }, TICK_LIFETIME);
     return manifest;
   });
 }

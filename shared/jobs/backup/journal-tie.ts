@@ -19,6 +19,7 @@ interface Tie extends Partial<Pick<Manifest, 'formatVersion' | 'revisionDigest' 
   liveKeysDigests?: Digests;
 }
 
+/** `known` is where the stored history ends. */
 async function findTie(
   connection: Connection,
   snapshot: Position,
@@ -49,19 +50,9 @@ async function findTie(
   return gap ? startsAfresh : byKeys;
 }
 
-/** The digests to add to a new snapshot's manifest. `known` is where the stored history ends. */
-export async function tieToJournal(
-  connection: Connection,
-  snapshot: Position,
-  kind: DigestKind,
-  known?: Position,
-  gap?: AfterGap,
-): Promise<Tie> {
-  try {
-    return await findTie(connection, snapshot, kind, known, gap);
-  } catch (error) {
-    // The snapshot is sound without them. The journal then takes another.
+/** The digests to add to a new snapshot's manifest. The snapshot is sound without them. The journal then takes another. */
+export const tieToJournal = (...args: Parameters<typeof findTie>): Promise<Tie> =>
+  findTie(...args).catch((error) => {
     if (toLifeboatError(error).outage === 'etcd') return {};
     throw error;
-  }
-}
+  });

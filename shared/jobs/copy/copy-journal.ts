@@ -1,14 +1,13 @@
-import { Readable } from 'node:stream';
 import pMap from 'p-map';
-import { RemoteObject } from '../../archive/remote-object.ts';
 import { collect, inParallel, PARALLEL_REQUESTS } from '../../core/async.ts';
-import { hasCode } from '../../core/errors.ts';
+import { sourceOf } from '../../core/bytes.ts';
+import { hasCode, unlessDamaged } from '../../core/errors.ts';
 import { MiB } from '../../core/units.ts';
 import { parseDocument } from '../../model/document.ts';
 import { checkpointSchema, gapSchema, type JournalEntry } from '../../model/journal-entries.ts';
 import { isRedundant, overlapsOf } from '../../model/roll-ups.ts';
 import { decodeIndex, readIndex } from '../../store/checkpoints.ts';
-import { fetchSegment, readSegment } from '../../store/segments.ts';
+import { checkSegment } from '../../store/segments.ts';
 import type { Store } from '../../store/store.ts';
 import type { CopyRecord } from './copy-record.ts';
 import type { Side } from './side.ts';
@@ -29,13 +28,8 @@ export interface JournalPlan {
 async function rolledUpIn({ store, journal }: Side, entries: JournalEntry[]): Promise<Set<JournalEntry>> {
   const held = await inParallel(overlapsOf(entries, journal), async ({ rollUp, singles }) => {
     if (rollUp.kind === 'segment') return singles;
-    try {
-      const names = new Set((await readIndex(store.journal, rollUp)).map(({ name }) => name));
-      return singles.filter(({ name }) => names.has(name));
-    } catch (error) {
-      if (hasCode(error, 'corrupt', 'object-missing')) return [];
-      throw error;
-    }
+    const names = new Set((await unlessDamaged(readIndex(store.journal, rollUp)))?.map(({ name }) => name));
+    return singles.filter(({ name }) => names.has(name));
   });
   return new Set(held.flat());
 }
@@ -57,15 +51,12 @@ export async function planEntries(from: Side, to: Side, record: CopyRecord): Pro
 }
 
 /** An encrypted segment is checked by the hash in its name, and a plain one by its own checksum. */
-async function check({ archive, signal }: Store, entry: JournalEntry, body: Buffer): Promise<void> {
+async function check({ archive }: Store, entry: JournalEntry, body: Buffer): Promise<void> {
   if (entry.kind === 'checkpoint' && entry.isRollUp) await decodeIndex(entry, body);
   else if (entry.kind === 'checkpoint') parseDocument(checkpointSchema, body, entry.name);
   if (entry.kind === 'gap') parseDocument(gapSchema, body, entry.name);
-  if (entry.kind !== 'segment') return;
-  const request = async () => ({ body: Readable.from([body]), contentRange: undefined });
-  const stored = { ...entry, size: body.length, object: new RemoteObject(entry.name, body.length, request, signal) };
-  if (entry.sealed) await fetchSegment(stored);
-  else await readSegment(archive.codec, stored);
+  if (entry.kind === 'segment')
+    await checkSegment(archive.codec, { ...entry, size: body.length, object: sourceOf(body) });
 }
 
 /** Returns false if the source has rolled it up or pruned it meanwhile. */

@@ -1,13 +1,15 @@
 // What must not be copied at all. Each is checked before the first write.
+
 import { LifeboatError } from '../../core/errors.ts';
 import { plural } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
 import { isAhead } from '../../model/clocks.ts';
 import type { JournalEntry } from '../../model/journal-entries.ts';
 import type { Manifest } from '../../model/manifest.ts';
+import { mayUse } from '../../model/uses.ts';
 import { byId, type Side } from './side.ts';
 
-const isOwn = ({ grade, imported }: Manifest) => grade === 'good' && !imported;
+const isOwn = (manifest: Manifest) => mayUse(manifest, 'history');
 
 /** A salvage from before the first backup has a timeline that every cluster shares. */
 function timelinesOf({ manifests, journal }: Side): Set<string> {

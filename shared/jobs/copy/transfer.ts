@@ -2,8 +2,8 @@
 
 import { createHash } from 'node:crypto';
 import { Verbatim } from '../../archive/verbatim.ts';
-import { sha256OfStream } from '../../core/bytes.ts';
-import { corrupt, hasCode, LifeboatError, type Problem } from '../../core/errors.ts';
+import { hashing, sha256OfStream } from '../../core/bytes.ts';
+import { corrupt, hasCode, isDamage, LifeboatError, type Problem } from '../../core/errors.ts';
 import { releasing } from '../../core/memory.ts';
 import { metered } from '../../core/reporter.ts';
 import type { Manifest } from '../../model/manifest.ts';
@@ -103,7 +103,7 @@ export class Transfer {
     try {
       return (await sha256OfStream(releasing(archive.open(manifest).stream()))) === manifest.object.sha256;
     } catch (error) {
-      if (hasCode(error, 'corrupt', 'object-missing')) return false;
+      if (isDamage(error)) return false;
       throw asUnreadable(error);
     }
   }
@@ -112,10 +112,7 @@ export class Transfer {
   async *#checked({ archive }: Store, manifest: Manifest): AsyncGenerator<Buffer> {
     const hash = createHash('sha256');
     try {
-      for await (const chunk of archive.open(manifest).stream()) {
-        hash.update(chunk);
-        yield chunk;
-      }
+      yield* hashing(archive.open(manifest).stream(), hash);
     } catch (error) {
       throw asUnreadable(error);
     }

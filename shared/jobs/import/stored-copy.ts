@@ -1,6 +1,6 @@
 // Whether a file is in the store already. An encrypted snapshot's manifest has no hash of its content to tell by.
 import { sha256 } from '../../core/bytes.ts';
-import { hasCode } from '../../core/errors.ts';
+import { unlessDamaged } from '../../core/errors.ts';
 import { pointOf } from '../../history/choose-point.ts';
 import { storeSource } from '../../history/store-source.ts';
 import type { Unpacked } from '../../import/unpack.ts';
@@ -54,12 +54,7 @@ export class StoredCopies {
     return undefined;
   }
 
-  async #hashOf(snapshot: Listed): Promise<string | undefined> {
-    try {
-      return await withPointFile(storeSource(this.#store), pointOf(snapshot), async (_, file) => file.sha256);
-    } catch (error) {
-      if (hasCode(error, 'corrupt', 'object-missing')) return undefined;
-      throw error;
-    }
+  #hashOf(snapshot: Listed): Promise<string | undefined> {
+    return unlessDamaged(withPointFile(storeSource(this.#store), pointOf(snapshot), async (_, file) => file.sha256));
   }
 }

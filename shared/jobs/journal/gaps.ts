@@ -1,5 +1,5 @@
 // Records each gap once, and spaces out the full backups that gaps call for.
-import { hasCode, LifeboatError } from '../../core/errors.ts';
+import { LifeboatError, unlessDamaged } from '../../core/errors.ts';
 import { isoTime, MINUTE } from '../../core/units.ts';
 import { gapSchema, journalName } from '../../model/journal-entries.ts';
 import type { Manifest } from '../../model/manifest.ts';
@@ -23,13 +23,8 @@ export async function recordedGap({ journal }: Store, head: Head): Promise<Gap |
   for await (const entry of journal.newestFirst()) {
     if (entry.timeline !== head.timeline) continue;
     if (entry.kind !== 'gap' || entry.to !== BigInt(head.revision)) return undefined;
-    try {
-      const { reason, reset } = await journal.document(entry, gapSchema);
-      return { reason, reset, time: entry.time };
-    } catch (error) {
-      if (hasCode(error, 'corrupt', 'object-missing')) return undefined;
-      throw error;
-    }
+    const gap = await unlessDamaged(journal.document(entry, gapSchema));
+    return gap && { reason: gap.reason, reset: gap.reset, time: entry.time };
   }
   return undefined;
 }

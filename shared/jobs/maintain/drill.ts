@@ -1,12 +1,12 @@
 import { collect } from '../../core/async.ts';
-import { corrupt, hasCode, LifeboatError } from '../../core/errors.ts';
+import { corrupt, hasCode, LifeboatError, unlessDamaged } from '../../core/errors.ts';
 import type { Point } from '../../history/choose-point.ts';
 import { hasKeys } from '../../history/required-keys.ts';
 import type { Source } from '../../history/source.ts';
 import { storeSource } from '../../history/store-source.ts';
 import type { JournalEntry } from '../../model/journal-entries.ts';
 import type { Listed } from '../../model/manifest.ts';
-import { usableFor } from '../../model/uses.ts';
+import { ownFirst, usableFor } from '../../model/uses.ts';
 import { withPointFile } from '../../points/point.ts';
 import { hashes } from '../../snapshot/check.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
@@ -101,30 +101,20 @@ export const drill = (outer: Store, options: RunOptions) =>
     const failures: LifeboatError[] = [];
 
     /** Damage is noted, so that the rest of the drill still runs. */
-    async function attempt<T>(work: () => Promise<T>): Promise<T | undefined> {
-      try {
-        return await work();
-      } catch (error) {
-        if (!hasCode(error, 'corrupt', 'object-missing')) throw error;
-        failures.push(error);
-        return undefined;
-      }
-    }
+    const attempt = <T>(work: Promise<T>) => unlessDamaged(work, (error) => failures.push(error));
     async function readBack(manifest: Listed) {
       tried.add(manifest.id);
-      const result = await attempt(() => checkSnapshot(store, source, manifest));
+      const result = await attempt(checkSnapshot(store, source, manifest));
       if (result) (result.keyspaceDigest ? verified : storedBytesOnly).push(manifest.id);
       return result;
     }
 
     let replayedFrom: string | undefined;
-    // In the order in which they would be `latest`: our own, and only then the imports.
-    const candidates = new Set([...usableFor('history', all), ...usableFor('restore', all)]);
-    for (const manifest of [...candidates].slice(0, MAX_TRIES)) {
+    for (const manifest of ownFirst(all).slice(0, MAX_TRIES)) {
       const result = await readBack(manifest);
       if (!result) continue;
       run.snapshotId = manifest.id;
-      const journal = await attempt(() => checkJournal(source, all, manifest, result));
+      const journal = await attempt(checkJournal(source, all, manifest, result));
       replayedFrom = journal?.replayedFrom;
       run.checked = result.keyspaceDigest && journal?.whole ? 'whole' : 'stored-bytes';
       break;

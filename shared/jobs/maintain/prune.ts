@@ -17,16 +17,14 @@ import type { Store } from '../../store/store.ts';
 import { type RunOptions, withRun } from '../../store/with-run.ts';
 import { pruneKits } from '../kit/stored-kits.ts';
 import { planRollUp } from '../rollup/roll-up.ts';
-import { freeSpace, removeStrayBallots } from './free-space.ts';
+import { type Freeing, freeSpace, removeStrayBallots } from './free-space.ts';
 import { markAndErase } from './remove.ts';
 import { checkStoredSnapshot } from './stored-bytes.ts';
 import { planSweep, type Step, summarize } from './sweep.ts';
 import { markingDamage } from './verify.ts';
 
-export interface PruneOptions extends RunOptions {
+export interface PruneOptions extends RunOptions, Pick<Freeing, 'undoPeriod'> {
   policy: Policy;
-  /** Undefined leaves the freeing of space to the bucket's lifecycle rule. */
-  undoPeriod?: number;
 }
 
 export function pruneOptions(settings: Settings): PruneOptions {

@@ -2,7 +2,7 @@
 
 import { Leftovers } from '../../archive/leftovers.ts';
 import { inParallel } from '../../core/async.ts';
-import { hasCode, type LifeboatError } from '../../core/errors.ts';
+import { isDamage, type LifeboatError } from '../../core/errors.ts';
 import { DAY } from '../../core/units.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import { type Mark, markState } from '../../model/marks.ts';
@@ -67,7 +67,7 @@ async function markIfLost(store: Store, holding: Holding, manifest: Manifest): P
     await store.archive.requireObject(manifest);
     return [];
   } catch (error) {
-    if (!hasCode(error, 'object-missing', 'corrupt')) throw error;
+    if (!isDamage(error)) throw error;
     return [markLost(store, holding, error)];
   }
 }

@@ -1,4 +1,4 @@
-import { corrupt, hasCode, LifeboatError, messageOf } from '../../core/errors.ts';
+import { corrupt, hasCode, isDamage, LifeboatError, messageOf } from '../../core/errors.ts';
 import { bootHash } from '../../datadir/boot.ts';
 import { findTool } from '../../datadir/stock-tool.ts';
 import { pointOf } from '../../history/choose-point.ts';
@@ -60,7 +60,7 @@ export async function markingDamage<T>(store: Store, manifest: Listed, check: ()
   try {
     return await checkTwice(check);
   } catch (cause) {
-    if (!hasCode(cause, 'corrupt', 'object-missing')) throw cause;
+    if (!isDamage(cause)) throw cause;
     // Without a table this may be a replica, where an object can still be on its way.
     if (cause.code === 'object-missing' && !store.hasTable) throw cause;
     const hint = await markCorrupt(store, manifest.id, cause.message);

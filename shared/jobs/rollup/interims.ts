@@ -3,17 +3,11 @@ import { inParallel } from '../../core/async.ts';
 import { corrupt } from '../../core/errors.ts';
 import { type JournalEntry, lastingName } from '../../model/journal-entries.ts';
 import { cover, originalsOf } from '../../model/roll-ups.ts';
-import { decodeFetched, fetchSegment } from '../../store/segments.ts';
+import { checkSegment } from '../../store/segments.ts';
 import type { Rolling } from './rolling.ts';
 
-/** The stored bytes of a segment that is sound, as far as that shows with no key. */
-function readSound({ journal, codec, unlessDamaged }: Rolling, entry: JournalEntry): Promise<Buffer | undefined> {
-  return unlessDamaged(async () => {
-    const fetched = await fetchSegment({ ...entry, object: journal.open(entry) });
-    if (!entry.sealed) await decodeFetched(codec, fetched);
-    return fetched.stored;
-  });
-}
+const readSound = ({ journal, codec, ifSound }: Rolling, entry: JournalEntry) =>
+  ifSound(checkSegment(codec, journal.open(entry)));
 
 /** If it is the only sound holder of a revision, it first becomes an ordinary roll-up. Returns how many objects it stored. */
 export async function retireInterim(rolling: Rolling, interim: JournalEntry, journal: JournalEntry[]): Promise<number> {

@@ -1,19 +1,15 @@
 // Proves that a roll-up holds the objects that it is to replace, by reading both back from the store. A name proves nothing:
 // any writer can create one, and only this job may delete.
 import { isDeepStrictEqual } from 'node:util';
-import type { Fetched } from '../../archive/codec/segment-pack.ts';
 import type { JournalEntry } from '../../model/journal-entries.ts';
 import { digestOf } from '../../snapshot/records.ts';
 import type { Segment } from '../../snapshot/segment.ts';
 import { readCheckpoint, readIndex } from '../../store/checkpoints.ts';
-import { decodeFetched, fetchSegment, membersOf } from '../../store/segments.ts';
+import { fetchSegment, membersOf, readSegment } from '../../store/segments.ts';
 import type { Rolling } from './rolling.ts';
 
 /** Reads a single object, and says whether the roll-up has all that it holds. */
 export type Holds = (single: JournalEntry) => Promise<boolean>;
-
-const fetch = ({ journal }: Rolling, entry: JournalEntry): Promise<Fetched> =>
-  fetchSegment({ ...entry, object: journal.open(entry) });
 
 async function openIndex({ journal }: Rolling, index: JournalEntry): Promise<Holds> {
   const held = new Map((await readIndex(journal, index)).map(({ name, checkpoint }) => [name, checkpoint]));
@@ -21,13 +17,11 @@ async function openIndex({ journal }: Rolling, index: JournalEntry): Promise<Hol
     held.has(single.name) && isDeepStrictEqual(held.get(single.name), await readCheckpoint(journal, single));
 }
 
-async function openPack(rolling: Rolling, pack: JournalEntry): Promise<Holds> {
-  const held = new Map(membersOf(await fetch(rolling, pack)).map(({ entry, stored }) => [entry.name, stored]));
-  return async (single) => {
-    const copy = held.get(single.name);
-    if (!copy) return false;
-    return copy.equals((await fetch(rolling, single)).stored);
-  };
+async function openPack({ journal }: Rolling, pack: JournalEntry): Promise<Holds> {
+  const held = new Map(
+    membersOf(await fetchSegment(journal.open(pack))).map(({ entry, stored }) => [entry.name, stored]),
+  );
+  return async (single) => held.get(single.name)?.equals((await fetchSegment(journal.open(single))).stored) ?? false;
 }
 
 function contains(whole: Segment, { header, revisions }: Segment): boolean {
@@ -42,8 +36,8 @@ function contains(whole: Segment, { header, revisions }: Segment): boolean {
   );
 }
 
-async function openJoined(rolling: Rolling, joined: JournalEntry): Promise<Holds> {
-  const read = async (entry: JournalEntry) => decodeFetched(rolling.codec, await fetch(rolling, entry));
+async function openJoined({ journal, codec }: Rolling, joined: JournalEntry): Promise<Holds> {
+  const read = (entry: JournalEntry) => readSegment(codec, journal.open(entry));
   const whole = await read(joined);
   return async (single) => contains(whole, await read(single));
 }

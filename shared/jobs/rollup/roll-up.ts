@@ -1,7 +1,7 @@
 // Turns the journal's many small objects into few large ones, so that reading it costs no more as it ages.
 // A run stores the roll-ups, and a later run removes what they replace. It keeps no state: each step follows from the listing.
 import { collect, inParallel } from '../../core/async.ts';
-import { hasCode } from '../../core/errors.ts';
+import { hasCode, type LifeboatError, unlessDamaged } from '../../core/errors.ts';
 import { MINUTE } from '../../core/units.ts';
 import { timeOfId } from '../../model/ids.ts';
 import type { JournalEntry } from '../../model/journal-entries.ts';
@@ -41,30 +41,22 @@ export interface RolledUp {
 }
 
 function rollingIn({ journal, archive }: Store, damaged: string[]): Rolling {
-  async function unlessDamaged<T>(read: () => Promise<T>): Promise<T | undefined> {
-    try {
-      return await read();
-    } catch (error) {
-      if (!hasCode(error, 'corrupt', 'object-missing')) throw error;
-      if (error.code === 'corrupt') damaged.push(error.message);
-      return undefined;
-    }
-  }
-  return { journal, codec: archive.codec, unlessDamaged };
+  const note = ({ code, message }: LifeboatError) => code === 'corrupt' && damaged.push(message);
+  return { journal, codec: archive.codec, ifSound: (reading) => unlessDamaged(reading, note) };
 }
 
 /** Returns what may go: the singles that the roll-up is proved to hold, or else the roll-up itself, if it is damaged. */
 async function replaced(rolling: Rolling, overlap: Overlap, damaged: string[]): Promise<JournalEntry[]> {
   const { rollUp, singles } = overlap;
   const damagedBefore = damaged.length;
-  const holds = await rolling.unlessDamaged(() => openRollUp(rolling, rollUp));
+  const holds = await rolling.ifSound(openRollUp(rolling, rollUp));
   if (!holds) {
     // One that is only missing is not removed: another run may be storing it again, under the same name.
     const isDamaged = damaged.length > damagedBefore;
     // Readers would choose it over the singles. Once it is gone, they are rolled up again.
     return isDamaged && isRedundant(overlap) ? [rollUp] : [];
   }
-  const isHeld = await inParallel(singles, (single) => rolling.unlessDamaged(() => holds(single)));
+  const isHeld = await inParallel(singles, (single) => rolling.ifSound(holds(single)));
   return singles.filter((_, position) => isHeld[position]);
 }
 

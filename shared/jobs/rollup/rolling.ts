@@ -5,6 +5,6 @@ import type { JournalFolder } from '../../archive/journal-folder.ts';
 export interface Rolling {
   journal: JournalFolder;
   codec: Codec;
-  /** Runs a read. It gives undefined for an object that is damaged, which is noted, or that a prune has just removed. */
-  unlessDamaged<T>(read: () => Promise<T>): Promise<T | undefined>;
+  /** Gives undefined for an object that is damaged, which is noted, or that a prune has just removed. */
+  ifSound<T>(reading: Promise<T>): Promise<T | undefined>;
 }

@@ -25,9 +25,9 @@ async function store(journal: JournalFolder, entries: JournalEntry[], stored: Bu
   await journal.putRollUp(rollUpName(entries, storedHashOf(stored)), stored);
 }
 
-async function writeIndex({ journal, unlessDamaged }: Rolling, group: JournalEntry[]): Promise<number> {
+async function writeIndex({ journal, ifSound }: Rolling, group: JournalEntry[]): Promise<number> {
   const read = await inParallel(group, (entry) =>
-    unlessDamaged(async () => ({ ...entry, checkpoint: await readCheckpoint(journal, entry) })),
+    ifSound(readCheckpoint(journal, entry).then((checkpoint) => ({ ...entry, checkpoint }))),
   );
   const sound = read.filter((each) => each !== undefined);
   if (sound.length < 2) return 0;
@@ -71,8 +71,7 @@ class Run {
   }
 }
 
-async function writeSegments(rolling: Rolling, group: JournalEntry[]): Promise<number> {
-  const { journal, codec, unlessDamaged } = rolling;
+async function writeSegments({ journal, codec, ifSound }: Rolling, group: JournalEntry[]): Promise<number> {
   let written = 0;
   let run = new Run();
   async function close(): Promise<void> {
@@ -84,12 +83,12 @@ async function writeSegments(rolling: Rolling, group: JournalEntry[]): Promise<n
     run = new Run();
   }
 
-  const fetch = (entry: JournalEntry) => unlessDamaged(() => fetchSegment({ ...entry, object: journal.open(entry) }));
+  const fetch = (entry: JournalEntry) => ifSound(fetchSegment(journal.open(entry)));
   for await (const fetched of pMapIterable(group, fetch, { concurrency: PARALLEL_REQUESTS })) {
     if (!fetched) continue;
     const member: Member = fetched;
     if (!fetched.entry.sealed) {
-      member.segment = await unlessDamaged(() => decodeFetched(codec, fetched));
+      member.segment = await ifSound(decodeFetched(codec, fetched));
       if (!member.segment) continue;
     }
     if (!run.takes(member)) await close();

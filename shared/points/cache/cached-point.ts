@@ -1,6 +1,6 @@
 // A point's database and its live keys, from the cache where it has them. Only what has passed every check goes in.
 import { type FileHandle, open } from 'node:fs/promises';
-import type { ByteSource } from '../../core/bytes.ts';
+import { type ByteSource, sourceOf } from '../../core/bytes.ts';
 import { LifeboatError } from '../../core/errors.ts';
 import { fileSource, requireSpace, withFile, writeAt } from '../../core/files.ts';
 import { release } from '../../core/memory.ts';
@@ -97,8 +97,7 @@ class CachedPoint {
     if (bytes) return new KeyIndex(bytes);
 
     const index = KeyIndex.of(await readKeyspace(bolt, { revision }));
-    const read = async (offset: number, length: number) => index.bytes.subarray(offset, offset + length);
-    await this.#cache.keep(key, { size: index.bytes.length, read });
+    await this.#cache.keep(key, sourceOf(index.bytes));
     return index;
   }
 
