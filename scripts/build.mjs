@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import * as esbuild from 'esbuild';
 import { common, ZSTD_WASM } from './bundling.mjs';
+import { writeExecutableParts } from './executable-parts.mjs';
 import { licenceNotices } from './licences.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -53,6 +54,8 @@ for (const options of builds) {
   const { metafile } = await esbuild.build({ ...common, ...options });
   inputs.push(...Object.keys(metafile?.inputs ?? {}));
 }
+await writeExecutableParts();
+inputs.push('node_modules/postject/dist/api.js');
 copyFileSync(ZSTD_WASM, 'dist/cli/zstd.wasm');
 chmodSync('dist/cli/main.js', 0o755);
 

@@ -80,7 +80,7 @@ export default define<Flags>({
   async run(cli, { apply = false, force = false }) {
     const { report } = cli.context;
     const store = await cli.wholeStore();
-    const options = { values, settings: cli.settings, shell, executable: executablePath(), force };
+    const options = { values, settings: cli.settings, shell, executable: () => executablePath(cli.context), force };
     const plan = await planInstall(store, options);
     if (store.archive.codec.recipients.length === 1) report.warn(ONE_RECIPIENT);
     const files = plan.files.map(({ path, change, details }) => ({ path, change, details }));

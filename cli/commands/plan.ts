@@ -64,7 +64,7 @@ function describeConfirmation({ planFile, executable, snapshotId, revision, snap
 }
 
 function describePlan(result: Result, flags: Flags, folder: string | undefined): string {
-  const { revision, snapshotId, createdAt, linkExpiresAt, bundle, bundleDir, planFile } = result;
+  const { revision, snapshotId, createdAt, linkExpiresAt, bundleDir, planFile } = result;
   const lines = [
     `# Revision ${revision}, from snapshot ${snapshotId} (taken ${ago(createdAt)}).`,
     "# The snapshot's checksums hold. No member was contacted, so their names and addresses are not tested.",
@@ -80,9 +80,8 @@ function describePlan(result: Result, flags: Flags, folder: string | undefined):
   }
   lines.push(...describeKits(result));
   if (linkExpiresAt) lines.push(`# The scripts hold a link to the snapshot until ${linkExpiresAt}. Keep them private.`);
-  if (bundle) lines.push(`# Copy ${bundle} to each member, beside its script.`);
-  const tools = ['etcdutl', 'zstd', result.recipients && 'age', linkExpiresAt && 'curl'].filter(Boolean);
-  if (flags.script) lines.push(`# A script needs the lifeboat executable beside it, or else ${tools.join(', ')}.`);
+  if (flags.script && flags.script !== bundleDir)
+    lines.push(`# Copy ${flags.script} to each member, and keep it private.`);
   if (bundleDir) lines.push(`# Copy ${bundleDir} to each member. It holds the snapshot, so keep it private.`);
   else if (planFile && !flags.script) lines.push(`# Copy ${planFile} to each member. It holds no secret.`);
   if (folder && !bundleDir && !flags.script)
@@ -152,7 +151,7 @@ export default define<Flags & SettingValues>({
       .option('--wal-dir <dir>', "the directory of each member's write-ahead log, if etcd has a separate one")
       .option('-o, --output <file>', 'save the plan, for `restore --plan` and `verify --live --plan`')
       .option('--bundle <dir>', 'save the plan with the snapshot and the executable, for hosts with no network')
-      .option('--script <dir>', 'write a shell script for each member, which needs no Node and no AWS credentials')
+      .option('--script <dir>', 'save the executable and a script for each member, for hosts with no AWS credentials')
       .option('--expires <duration>', 'how long the download link in the scripts works (default: 1h)', duration),
   shared: [bumpOptions, compactOption, pointOptions, sourceOptions, recipientOptions],
   async run(cli, flags, id) {
@@ -173,7 +172,7 @@ export default define<Flags & SettingValues>({
       script,
       expires: flags.expires || HOUR,
       identity: identityPath(cli),
-      executable: bundle ? executablePath() : undefined,
+      executable: () => executablePath(cli.context),
       kitStore: cli.way === 'url' ? undefined : await cli.store(),
       store: await storeOf(cli),
     };

@@ -3,24 +3,13 @@ import { isAbsolute, resolve } from 'node:path';
 import { errno, usage } from '../core/errors.ts';
 import { readSettingsFile } from '../core/settings-file.ts';
 import { parseSettingsYaml } from '../core/settings-yaml.ts';
+import type { Account } from '../model/account.ts';
 
 /** A value that only a shell or the kubelet could work out. It is an error only where it is needed. */
 export const COMPUTED = Symbol('computed');
 
 /** By the name of etcd's flag, such as `data-dir`. etcdctl's variables are named like `etcdctl-cacert`. */
 export type EtcdFlags = Map<string, string | typeof COMPUTED>;
-
-/** What a flag, a pod or a unit says of etcd's user. */
-export interface Account {
-  from: string;
-  /** A name or a number. */
-  user?: string;
-  group?: string;
-  /** The user is not root, even if it is not named. */
-  isNotRoot?: boolean;
-  /** etcd reaches its directories through the host's own folders, and not through a mount. */
-  walksPath?: boolean;
-}
 
 export interface EtcdSetup {
   file: string;

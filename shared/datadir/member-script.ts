@@ -1,55 +1,71 @@
-// A restore for hosts that have neither Node nor AWS credentials. It keeps the promises of `lifeboat restore`.
+// One member's restore, for a host that has neither Node nor AWS credentials. The executable beside it does the work.
+import { shellWord } from '../core/text.ts';
+import { DEFAULT_DATA_DIR } from './members.ts';
 
-import { printable, shellWord } from '../core/text.ts';
-import { MiB } from '../core/units.ts';
-import { DEFAULT_DATA_DIR, type Identity, identityFlags } from './members.ts';
-import { BUNDLED_EXECUTABLE, SCRIPT_BODY } from './script-body.ts';
+/** The name of the executable in a bundle, and beside the scripts. */
+export const BUNDLED_EXECUTABLE = 'lifeboat';
+/** How the script hands its link to that program. Any user of the host could read an argument. */
+export const LINK_VARIABLE = 'LIFEBOAT_SNAPSHOT_LINK';
 
 /** A file of this name beside the script is used in place of the link. */
 export const bundledSnapshot = (isEncrypted: boolean) => (isEncrypted ? 'snapshot.db.zst.age' : 'snapshot.db.zst');
 
-export interface ScriptInput extends Identity {
+export interface ScriptInput {
+  name: string;
   /** Says what is restored. */
   title: string;
   link: string;
-  expiresAt: string;
-  size: number;
-  sha256: string;
   dataDir?: string;
   walDir?: string;
-  /** If the snapshot is encrypted, whose identity opens it. */
-  recipients?: string[];
-  warnings: string[];
-  /** The whole plan, for the executable. */
+  isEncrypted: boolean;
   planJson: string;
 }
 
+// The shell's `${` is written as `#{`, so that JavaScript leaves it alone.
+const BODY = String.raw`
+fail() { status=$1; shift; echo "error: $*" >&2; exit "$status"; }
+owner_of() { ls -dnL "$1" | awk '{ print $3 }'; }
+absolute() { case "$1" in '' | /*) printf '%s\n' "$1" ;; *) printf '%s\n' "$PWD/$1" ;; esac; }
+for flag in "$@"; do
+  case "$flag" in --force | --check | --owner=*) ;; *) fail 2 "the only flags are --check, --force and --owner=USER." ;; esac
+done
+dir=$(absolute "#{DATA_DIR:-$dir}")
+wal=$(absolute "#{WAL_DIR:-$wal}")
+identities=$(set -f; IFS=,; comma=; for file in #{LIFEBOAT_IDENTITY:-}; do printf '%s%s' "$comma" "$(absolute "$file")"; comma=,; done)
+unset ETCDCTL_ENDPOINTS ETCDCTL_CACERT ETCDCTL_CERT ETCDCTL_KEY
+script=$(absolute "$0")
+cd "$(dirname "$script")"
+for file in ${BUNDLED_EXECUTABLE} $([ -n "$link" ] || echo "$packed"); do
+  [ -f "$file" ] || fail 4 "$file is missing. Copy the whole folder that the plan wrote."
+done
+# In a folder such as /tmp, anyone could have put a program of that name.
+case "$(owner_of ${BUNDLED_EXECUTABLE})" in
+  0 | "$(owner_of "$script")") ;;
+  *) fail 1 "${BUNDLED_EXECUTABLE} belongs neither to root nor to this script's owner. Copy it here again." ;;
+esac
+./${BUNDLED_EXECUTABLE} --version >/dev/null ||
+  fail 1 "${BUNDLED_EXECUTABLE} does not run here. It needs chmod +x, a disk without noexec, and the kind of CPU that it was built on."
+
+export ${LINK_VARIABLE}="$link" LIFEBOAT_IDENTITY="$identities"
+printf '%s\n' "$plan" | ./${BUNDLED_EXECUTABLE} restore --plan - --name "$member" --data-dir "$dir" #{wal:+--wal-dir "$wal"} "$@"
+`.replaceAll('#{', '${');
+
 export const restoreScript = (input: ScriptInput) => `#!/bin/sh
-# Restores etcd member ${input.member.name}: ${input.title}.
-# Stop etcd on this host first. Usage: sh ${input.member.name}.sh [--check] [--force]
+# Restores etcd member ${input.name}: ${input.title}.
+# Stop etcd on this host first. Usage: sh ${input.name}.sh [--check] [--force] [--owner=USER]
 #   --check     tries everything short of changing anything; etcd may still be running
 #   --force     moves existing data aside, unless etcd is running on it; nothing is ever deleted
+#   --owner     who etcd runs as, if the host does not show it
 #   DATA_DIR    another data directory
-#   WAL_DIR     etcd's --wal-dir, if it has one; this needs the executable
+#   WAL_DIR     etcd's --wal-dir, if it has one
 #   LIFEBOAT_IDENTITY  the file with the age identity, if the snapshot is encrypted
-# With the ${BUNDLED_EXECUTABLE} executable beside it, this needs no age, zstd, curl or etcdutl.
-# Until it expires, any link below gives anyone the snapshot${input.recipients ? ', encrypted' : ' and every secret in it'}.
+# Until it expires, any link below gives anyone the snapshot${input.isEncrypted ? ', encrypted' : ' and every secret in it'}.
 set -eu
-umask 077
 
 link=${shellWord(input.link)}
-expires=${shellWord(input.expiresAt)}
-sha256=${input.sha256}
-packed=${bundledSnapshot(Boolean(input.recipients))}
-recipients=${shellWord(input.recipients?.join(' or ') ?? '')}
-need_kib=${Math.ceil(spaceNeeded(input.size) / 1024)}
-member=${shellWord(input.member.name)}
+packed=${bundledSnapshot(input.isEncrypted)}
+member=${shellWord(input.name)}
 dir=${shellWord(input.dataDir ?? DEFAULT_DATA_DIR)}
 wal=${shellWord(input.walDir ?? '')}
 plan=${shellWord(input.planJson)}
-warnings=${shellWord(input.warnings.map((warning) => `warning: ${printable(warning)}`).join('\n'))}
-as_member() { "$@" ${identityFlags(input).map(shellWord).join(' ')}; }
-${SCRIPT_BODY}`;
-
-/** The download, the tool's copy of it, and a write-ahead log with room to spare. */
-export const spaceNeeded = (size: number) => 2 * size + 128 * MiB;
+${BODY}`;

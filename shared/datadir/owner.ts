@@ -3,9 +3,9 @@ import { spawnSync } from 'node:child_process';
 import type { Stats } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import type { Account } from '../config/etcd-setup.ts';
 import { usage } from '../core/errors.ts';
 import { nearestFolder, statIfExists } from '../core/files.ts';
+import type { Account } from '../model/account.ts';
 import { isHousekeeping } from './contents.ts';
 
 export interface Owner {

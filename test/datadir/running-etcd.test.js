@@ -6,6 +6,7 @@ import { Cluster } from '../../local/etcd.ts';
 import { run } from '../../local/processes.ts';
 import { CLI } from '../../local/stack.ts';
 import { program } from '../../scripts/programs.mjs';
+import { standIn } from '../support/restore.js';
 import { deploy, etcd, scratch } from '../support/world.js';
 
 let world, script;
@@ -15,13 +16,9 @@ beforeAll(async () => {
   world = await deploy(source);
   await world.backup();
   await source.destroy();
-  const plan = await world.cli.json(
-    'plan',
-    '--initial-cluster',
-    'm1=http://localhost:2380',
-    '--script',
-    scratch('plan'),
-  );
+  const plan = await world.cli
+    .with(standIn())
+    .json('plan', '--initial-cluster', 'm1=http://localhost:2380', '--script', scratch('plan'));
   script = plan.members[0].script;
 });
 afterEach(() => {

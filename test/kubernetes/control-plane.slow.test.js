@@ -3,6 +3,7 @@ import { Cluster } from '../../local/etcd.ts';
 import { apiServer } from '../../local/kubernetes.ts';
 import { Authority } from '../../local/pki.ts';
 import { output } from '../../local/processes.ts';
+import { standIn } from '../support/restore.js';
 import { createSecret, deploy, scratch } from '../support/world.js';
 
 let cluster, api, world, cli;
@@ -33,14 +34,9 @@ test('the scripts bring back a lost control plane, and an old watcher is told to
 
   await api.stop();
   await cluster.destroy();
-  const plan = await cli.json(
-    'plan',
-    '--kubernetes',
-    '--initial-cluster',
-    cluster.initialCluster,
-    '--script',
-    scratch('plan'),
-  );
+  const plan = await cli
+    .with(standIn())
+    .json('plan', '--kubernetes', '--initial-cluster', cluster.initialCluster, '--script', scratch('plan'));
   expect(plan.encryptionKeys).toEqual(['aescbc:v1:key-2026']);
   for (const [index, { script }] of plan.members.entries()) {
     await output('sh', [script, '--force'], { env: { PATH: cli.env.PATH, DATA_DIR: cluster.member(index).dataDir } });

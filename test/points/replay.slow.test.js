@@ -8,7 +8,7 @@ import { program } from '../../scripts/programs.mjs';
 import { sha256 } from '../../shared/core/bytes.ts';
 import { curl } from '../support/http.js';
 import { journaled } from '../support/journal.js';
-import { emptyHosts, restoreInto } from '../support/restore.js';
+import { emptyHosts, restoreInto, standIn } from '../support/restore.js';
 import { flipped, scratch } from '../support/world.js';
 
 const structureCheck = (file) =>
@@ -149,15 +149,9 @@ test('with several members a time goes through plan, which fixes the revision, f
   });
 
   const { kvs } = await stateOf(client);
-  const plan = await world.cli.json(
-    'plan',
-    ...members,
-    '--kubernetes',
-    '--script',
-    scratch('plan'),
-    '--data-dir',
-    hosts.member(0).dataDir,
-  );
+  const plan = await world.cli
+    .with(standIn())
+    .json('plan', ...members, '--kubernetes', '--script', scratch('plan'), '--data-dir', hosts.member(0).dataDir);
   await client.put('later').value('x').then(journal);
   await world.cli.ok(...plan.members[0].args);
   await output('sh', [plan.members[1].script], {

@@ -1,10 +1,9 @@
 // The single executable, away from the checkout, with no PATH and nothing in its environment but what a test gives it.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { copyFileSync, existsSync, mkdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import * as esbuild from 'esbuild';
 import protobuf from 'protobufjs';
 import { beforeAll, expect, inject, test } from 'vitest';
 import { parse } from 'yaml';
@@ -95,7 +94,7 @@ test('Exact: etcd starts on what it restores from its own backup', async () => {
 
 test('it fetches a snapshot, and decodes the Kubernetes objects in it with an empty environment', async () => {
   const { stderr } = await ok(['fetch', '-o', 'snapshot.db', '--debug'], storeEnv);
-  expect(stderr).toMatch(/^debug: s3 GET .*: HTTP 20\d/m);
+  await expect(stderr).toMatch(/^debug: s3 GET .*: HTTP 20\d/m);
   const { stdout } = await ok(['objects', 'cm', 'settings', '-n', 'shop', '-o', 'yaml', '--file', 'snapshot.db']);
   expect(parse(stdout)).toMatchObject({ kind: 'ConfigMap', data: { open: 'no' } });
 });
@@ -127,27 +126,4 @@ test('a Node that would not run on another host is refused, with the next step',
   const old = join(fakeTool('node', 'echo v20.11.0'), 'node');
   expect(await refusal({ LIFEBOAT_EXE_NODE: old })).toContain('v20.11.0 is too old');
   expect(existsSync(outDir)).toBe(false);
-});
-
-test("a checkout's executable is offered only if it is not older than the build", async () => {
-  const checkout = tempDir();
-  const main = join(checkout, 'dist/cli/main.js');
-  const contents = "import { executablePath } from './cli/process/executable.ts'; console.log(executablePath());";
-  await esbuild.build({
-    stdin: { contents, resolveDir: '.' },
-    outfile: main,
-    bundle: true,
-    platform: 'node',
-    format: 'esm',
-  });
-  writeFileSync(join(checkout, 'package.json'), '{ "type": "module" }');
-  const offered = async () => (await output(process.execPath, [main])).trim();
-  expect(await offered()).toBe('undefined');
-
-  const path = join(checkout, 'build/lifeboat');
-  mkdirSync(join(checkout, 'build'));
-  writeFileSync(path, '');
-  expect(await offered()).toBe(path);
-  utimesSync(path, 0, 0);
-  expect(await offered()).toBe('undefined');
 });

@@ -80,6 +80,16 @@ describe.each([
     expect(await stateOf((await host.start()).client())).toEqual(await stateOf(cluster.client()));
   });
 
+  test('its bundle holds a lifeboat that runs without Node', async () => {
+    await world.backup();
+    const env = { ...world.cli.env, PATH: `${dirname(NODES[0])}:${world.cli.env.PATH}` };
+    await output('npx', ['--offline', 'lifeboat', 'plan', '--bundle', 'restore'], { cwd: app, env });
+    const check = ['restore', '--plan', 'restore/plan.json', '--data-dir', 'data', '--check'];
+    expect(await output(join(app, 'restore/lifeboat'), check, { cwd: app, env: { PATH: '' } })).toContain(
+      'check passed',
+    );
+  });
+
   test('it carries the licence notices and the source maps', () => {
     const dist = join(app, 'node_modules/etcd-lifeboat/dist');
     expect(readFileSync(join(dist, 'THIRD-PARTY-LICENSES.txt'), 'utf8')).toContain('Zstandard');

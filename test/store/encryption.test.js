@@ -1,17 +1,16 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import { join, relative } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { fill } from '../../local/data.ts';
 import { Cluster, stateOf } from '../../local/etcd.ts';
 import { output, run, tempDir } from '../../local/processes.ts';
 import { refusal } from '../../local/relays/aws.ts';
-import { CLI } from '../../local/stack.ts';
 import { program } from '../../scripts/programs.mjs';
 import { decryptBytes, encryptBytes } from '../../shared/age/age.ts';
 import { sha256 } from '../../shared/core/bytes.ts';
 import { downloadsDuring, newKey } from '../support/encryption.js';
 import { curl } from '../support/http.js';
-import { emptyHosts, restoreInto } from '../support/restore.js';
+import { emptyHosts, restoreInto, standIn } from '../support/restore.js';
 import { ONLY_NEWEST } from '../support/seed.js';
 import { createSecret, deploy, dynamodb, etcd, flipped, scratch } from '../support/world.js';
 
@@ -121,7 +120,7 @@ describe('an encrypted store', () => {
     const { name, dataDir } = hosts.member(0);
     const plan = ['plan', '--no-bump', '--initial-cluster', hosts.initialCluster, ...key.open];
     const [bundle, open, scripts] = ['bundle', 'open', 'scripts'].map(scratch);
-    await cli.ok(...plan, '--time', 'now', '--bundle', bundle);
+    await cli.with(standIn()).ok(...plan, '--time', 'now', '--bundle', bundle);
     expect(readdirSync(bundle)).toEqual(expect.arrayContaining(['snapshot.db.zst.age']));
     const restore = ['restore', '--plan', join(bundle, 'plan.json'), '--name', name, '--data-dir', dataDir];
     // The copy is for the planner's own identity: the store's word on recipients is never taken.
@@ -129,7 +128,7 @@ describe('an encrypted store', () => {
     await cli.ok(...restore, ...key.open);
     expect(await stateOf((await hosts.start()).client())).toEqual(state);
 
-    await cli.ok(...plan, '--bundle', open, '--no-encryption');
+    await cli.with(standIn()).ok(...plan, '--bundle', open, '--no-encryption');
     await cli.ok(
       'restore',
       '--plan',
@@ -141,11 +140,11 @@ describe('an encrypted store', () => {
       '--check',
     );
 
-    const forOther = await cli.json(...plan, '--bundle', scratch('other'), ...stranger.to);
+    const forOther = await cli.with(standIn()).json(...plan, '--bundle', scratch('other'), ...stranger.to);
     expect(forOther).toMatchObject({ identity: 'KEY', recipients: [stranger.recipient] });
 
-    await cli.ok(...plan, 'latest', '--script', scripts);
-    const PATH = `${dirname(program('age'))}:${cli.env.PATH}`;
+    await cli.with(standIn()).ok(...plan, 'latest', '--script', scripts);
+    const { PATH } = cli.env;
     const script = (LIFEBOAT_IDENTITY) =>
       run('sh', [join(scripts, `${name}.sh`)], { env: { PATH, LIFEBOAT_IDENTITY, DATA_DIR: scratch('data') } });
     for (const wrong of ['', stranger.file]) expect((await script(wrong)).code).toBe(6);
@@ -156,11 +155,8 @@ describe('an encrypted store', () => {
 
     const text = readFileSync(join(scripts, `${name}.sh`), 'utf8');
     for (const secret of [NAME, 'AGE-SECRET-KEY']) expect(text).not.toContain(secret);
-    // This stands in for the single executable, and runs the same code.
-    writeFileSync(join(scripts, 'lifeboat'), `#!/bin/sh\nexec '${process.execPath}' '${CLI}' "$@"\n`, { mode: 0o755 });
-    expect((await script(stranger.file)).code).toBe(6);
     const handedOver = await script(`${stranger.file},${relative('.', spare.file)}`);
-    expect(handedOver).toMatchObject({ code: 0, stderr: expect.not.stringContaining('is not used') });
+    expect(handedOver.code, handedOver.stderr).toBe(0);
   });
 
   test('no key name or value is in an object, a row, a log, or what a killed reader leaves', async () => {

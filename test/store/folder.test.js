@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Cluster, stateOf } from '../../local/etcd.ts';
 import { AwsRelay } from '../../local/relays/aws.ts';
 import { newKey } from '../support/encryption.js';
-import { emptyHosts, restoreInto } from '../support/restore.js';
+import { emptyHosts, restoreInto, standIn } from '../support/restore.js';
 import { ONLY_NEWEST } from '../support/seed.js';
 import { commandLine, etcd, flipped, scratch, servers } from '../support/world.js';
 
@@ -94,7 +94,7 @@ test("a plan holds the folder's whole path, and its scripts get the snapshot bes
   const hosts = await emptyHosts();
   const [file, scripts] = [scratch('plan.json'), scratch('scripts')];
   const where = ['--folder', relative('.', folder), '--initial-cluster', hosts.initialCluster];
-  const plan = await cli.json('plan', ...where, '-o', file, '--script', scripts);
+  const plan = await cli.with(standIn()).json('plan', ...where, '-o', file, '--script', scripts);
   expect(JSON.parse(readFileSync(file)).store).toEqual({ folder });
   expect(plan.linkExpiresAt).toBeNull();
   expect(existsSync(plan.bundle)).toBe(true);

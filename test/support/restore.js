@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { Cluster } from '../../local/etcd.ts';
 import { tempDir } from '../../local/processes.ts';
+import { CLI } from '../../local/stack.ts';
 
 /** Members that have names and ports, and no data yet. */
 export async function emptyHosts(options) {
@@ -32,3 +33,8 @@ export function fakeTool(name, body) {
   writeFileSync(join(dir, name), `#!/bin/sh\n${body}\n`, { mode: 0o755 });
   return dir;
 }
+
+/** The variable that gives `plan` a stand-in for the single executable, which takes long to build. It runs the same code. */
+export const standIn = () => ({
+  LIFEBOAT_EXECUTABLE: join(fakeTool('lifeboat', `exec '${process.execPath}' '${CLI}' "$@"`), 'lifeboat'),
+});

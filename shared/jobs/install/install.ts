@@ -4,7 +4,7 @@ import { KitFolder } from '../../archive/kit-folder.ts';
 import type { Settings } from '../../config/settings.ts';
 import type { SettingValues } from '../../config/variables.ts';
 import { sleep } from '../../core/async.ts';
-import { hasCode, LifeboatError, usage } from '../../core/errors.ts';
+import { hasCode, LifeboatError } from '../../core/errors.ts';
 import { hasKeys } from '../../history/required-keys.ts';
 import { openResets } from '../../history/resets.ts';
 import { storeSource } from '../../history/store-source.ts';
@@ -34,8 +34,8 @@ export interface InstallOptions {
   /** The same, with what the host's files add, as the agent will see them. */
   settings: Settings;
   shell: Variables;
-  /** The single executable, if there is one to copy. */
-  executable?: string;
+  /** The single executable. It may have to be built first. */
+  executable(): Promise<string>;
   force: boolean;
 }
 
@@ -47,16 +47,12 @@ export interface InstallPlan {
   difference?: string;
 }
 
-async function planExecutable(source: string | undefined): Promise<FileChange[]> {
+async function planExecutable(source: () => Promise<string>): Promise<FileChange[]> {
   const { executable } = places();
   // As after `npm install -g`.
   const script = process.argv[1];
   if (script && [script, executable].every(existsSync) && realpathSync(script) === realpathSync(executable)) return [];
-  if (source) return [await planCopy(executable, source, EXECUTABLE)];
-  throw usage(
-    `The agent runs as ${executable}, and this program is not one file that could be copied there.`,
-    'Run `npm run build:exe` in a checkout, and install with the build/lifeboat that it makes.',
-  );
+  return [await planCopy(executable, await source(), EXECUTABLE)];
 }
 
 /** It changes nothing, and throws if the agent could not work. */

@@ -5,14 +5,10 @@ import { join } from 'node:path';
 import type { Codec } from '../../archive/codec/codec.ts';
 import { LifeboatError } from '../../core/errors.ts';
 import { publishFile, statIfExists } from '../../core/files.ts';
-import { bundledSnapshot } from '../../datadir/member-script.ts';
-import { BUNDLED_EXECUTABLE } from '../../datadir/script-body.ts';
+import { BUNDLED_EXECUTABLE, bundledSnapshot } from '../../datadir/member-script.ts';
 import type { Point } from '../../history/choose-point.ts';
 import { isEncrypted } from '../../points/point.ts';
 import { PLAN_FILE, type SavedPlan, writePlan } from './plan-file.ts';
-
-export const NO_EXECUTABLE =
-  'The bundle holds no executable, so each host needs its own lifeboat. `npm run build:exe` makes one.';
 
 export async function requireEmptyFolder(dir: string): Promise<void> {
   const present = await statIfExists(dir, { follow: true });
@@ -48,15 +44,15 @@ export async function packSnapshot({ path: snapshot, codec }: Cargo, dir: string
   return path;
 }
 
-function instructions(plan: SavedPlan, hasExecutable: boolean): string {
-  const program = hasExecutable ? `./${BUNDLED_EXECUTABLE}` : 'lifeboat';
+function instructions(plan: SavedPlan): string {
+  const program = `./${BUNDLED_EXECUTABLE}`;
   const identity = plan.recipients ? ' --identity KEY' : '';
   const secrecy = plan.recipients
     ? `${bundledSnapshot(true)} is encrypted. KEY below is a file with the identity of ${plan.recipients.join(' or ')}.`
     : `${bundledSnapshot(false)} holds every secret of the cluster. Keep it private.`;
   return `This restores etcd to revision ${plan.revision}, from snapshot ${plan.snapshot.id}.
 ${secrecy}
-${hasExecutable ? '' : `${NO_EXECUTABLE}\n`}
+
 In this folder on each host, with NAME one of ${plan.members.map(({ name }) => name).join(', ')}:
   ${program} restore --plan ${PLAN_FILE} --name NAME${identity} --check
 Stop etcd on every member. Then, on each:
@@ -66,16 +62,18 @@ Start every member, and confirm:
 `;
 }
 
+export function copyExecutable(executable: string, dir: string): Promise<void> {
+  return publishFile(join(dir, BUNDLED_EXECUTABLE), true, async (draft) => {
+    await copyFile(executable, draft);
+    await chmod(draft, 0o755);
+  });
+}
+
 /** The plan is written last, so a bundle that has one is whole. */
-export async function writeBundle(dir: string, plan: SavedPlan, snapshot: Cargo, executable: string | undefined) {
+export async function writeBundle(dir: string, plan: SavedPlan, snapshot: Cargo, executable: string) {
   await makePrivateFolder(dir);
   await packSnapshot(snapshot, dir);
-  if (executable) {
-    await publishFile(join(dir, BUNDLED_EXECUTABLE), false, async (draft) => {
-      await copyFile(executable, draft);
-      await chmod(draft, 0o755);
-    });
-  }
-  await writeFile(join(dir, 'README.txt'), instructions(plan, Boolean(executable)));
+  await copyExecutable(executable, dir);
+  await writeFile(join(dir, 'README.txt'), instructions(plan));
   await writePlan(join(dir, PLAN_FILE), plan);
 }

@@ -3,7 +3,6 @@ import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Context } from '../../core/context.ts';
 import { MiB } from '../../core/units.ts';
-import { spaceNeeded } from '../../datadir/member-script.ts';
 import { type Identity, identityFlags } from '../../datadir/members.ts';
 import { completeDataDirectory, databasePathIn } from '../../datadir/own-restore.ts';
 import { findTool, runRestore, type Tool } from '../../datadir/stock-tool.ts';
@@ -36,7 +35,8 @@ export const ownDrafter: Drafter = {
 };
 
 export const stockDrafter = (tool: Tool, moreFlags: string[]): Drafter => ({
-  spaceNeeded,
+  // The tool copies the download.
+  spaceNeeded: (size) => 2 * size + ROOM_FOR_LOGS,
 
   async write({ report, signal }, supply, { dataDir, walDir, settle }) {
     const snapshot = join(dirname(dataDir), 'snapshot.db');

@@ -1,12 +1,13 @@
 // Where one member's files go, whose they are, and whether those directories may be filled.
 import { join, relative } from 'node:path';
-import type { Account, EtcdSetup } from '../../config/etcd-setup.ts';
+import type { EtcdSetup } from '../../config/etcd-setup.ts';
 import { readEtcdUnits } from '../../config/host-files.ts';
 import { hasCode, usage } from '../../core/errors.ts';
 import { isLogData, isMemberData } from '../../datadir/contents.ts';
 import { Destination, isWithin, realPathOf, removeDrafts } from '../../datadir/destination.ts';
 import { refuseInnerFolder, refuseOuterFolder, refuseUnknownWal } from '../../datadir/existing-member.ts';
 import { findOwner } from '../../datadir/owner.ts';
+import type { Account } from '../../model/account.ts';
 
 export interface PlaceOptions {
   dataDir: string;

@@ -6,9 +6,8 @@ import { LifeboatError, usage } from '../../core/errors.ts';
 import { publishFile, statIfExists } from '../../core/files.ts';
 import { shellWord } from '../../core/text.ts';
 import { isoTime, SECOND } from '../../core/units.ts';
-import { bundledSnapshot, restoreScript } from '../../datadir/member-script.ts';
+import { BUNDLED_EXECUTABLE, bundledSnapshot, restoreScript } from '../../datadir/member-script.ts';
 import { DEFAULT_DATA_DIR, identityFlags, type Peer, parseInitialCluster } from '../../datadir/members.ts';
-import { BUNDLED_EXECUTABLE } from '../../datadir/script-body.ts';
 import type { Point, PointRequest } from '../../history/choose-point.ts';
 import type { Source } from '../../history/source.ts';
 import { describePoint, isEncrypted } from '../../points/point.ts';
@@ -19,8 +18,8 @@ import { addedBy, type BumpOptions, checkBumpOptions } from './bump.ts';
 import {
   type Cargo,
   codecForCopies,
+  copyExecutable,
   makePrivateFolder,
-  NO_EXECUTABLE,
   packSnapshot,
   requireEmptyFolder,
   writeBundle,
@@ -38,7 +37,8 @@ export interface PlanOptions extends Pick<BumpOptions, 'bump' | 'kubernetes'> {
   output?: string;
   /** A folder for the plan, the snapshot and `executable`. */
   bundle?: string;
-  executable?: string;
+  /** Asked for only by a bundle and by scripts, since it may have to be built. */
+  executable(): Promise<string>;
   /** A folder for one shell script per member. */
   script?: string;
   /** How long the scripts' link lasts. */
@@ -117,16 +117,12 @@ async function writeScripts(source: Source, saved: SavedPlan, point: Point, snap
   const expiresAt = isoTime(Date.now() + options.expires);
   for (const member of saved.members) {
     const text = restoreScript({
-      ...identityIn(saved, member),
+      name: member.name,
       title: describePoint(point),
       link,
-      expiresAt,
-      size: saved.size,
-      sha256: saved.sha256,
       dataDir: saved.dataDir,
       walDir: saved.walDir,
-      warnings: saved.warnings,
-      recipients,
+      isEncrypted: Boolean(recipients),
       planJson: JSON.stringify({ ...saved, recipients }),
     });
     await publishFile(scriptOf(options.script, member), false, (draft) => writeFile(draft, text, { mode: 0o700 }));
@@ -139,6 +135,7 @@ export async function plan(source: Source, request: PointRequest, options: PlanO
   const members = options.initialCluster === undefined ? undefined : parseInitialCluster(options.initialCluster);
   checkBumpOptions(options);
   await checkOutputs(options);
+  const program = bundleDir || script ? await options.executable() : '';
   const choices = { members, token: options.initialClusterToken, kubernetes: options.kubernetes, bump: options.bump };
 
   return withPlan(source, request, choices, async (made, point, path) => {
@@ -156,17 +153,17 @@ export async function plan(source: Source, request: PointRequest, options: PlanO
       kitStore &&
       (await withDatabase(path, source.signal, (bolt) => kitsForPlan(kitStore, bolt, point, saved.encryptionKeys)));
     const warnings = [...saved.warnings, ...(kitAdvice?.warnings ?? [])];
-    if (bundleDir && !options.executable) warnings.push(NO_EXECUTABLE);
     for (const warning of warnings) source.report.warn(warning);
 
-    if (bundleDir) await writeBundle(bundleDir, saved, snapshot, options.executable);
+    if (bundleDir) await writeBundle(bundleDir, saved, snapshot, program);
     const scripts = script ? await writeScripts(source, saved, point, snapshot, { ...options, script }) : undefined;
+    if (script) await copyExecutable(program, script);
     const bundledPlan = bundleDir && join(bundleDir, PLAN_FILE);
     const isWritten = output && bundledPlan && resolve(output) === resolve(bundledPlan);
     if (output && !isWritten) await writePlan(output, saved);
 
     const planFile = bundledPlan || output || null;
-    const executable = bundleDir && options.executable ? `${bundleDir.replace(/\/$/, '')}/${BUNDLED_EXECUTABLE}` : null;
+    const executable = bundleDir ? `${bundleDir.replace(/\/$/, '')}/${BUNDLED_EXECUTABLE}` : null;
     const stepOf = (member: Peer) => {
       const args = planFile
         ? ['restore', '--plan', planFile, '--name', member.name]

@@ -1,11 +1,9 @@
-import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { stateOf } from '../../../local/etcd.ts';
-import { output, run, tempDir, waitFor } from '../../../local/processes.ts';
-import { CLI } from '../../../local/stack.ts';
-import { program } from '../../../scripts/programs.mjs';
-import { emptyHosts } from '../../support/restore.js';
+import { output, run, waitFor } from '../../../local/processes.ts';
+import { emptyHosts, standIn } from '../../support/restore.js';
 import { commandLine, deploy, etcd, flipped, scratch } from '../../support/world.js';
 
 /** A host with no store and no credentials. */
@@ -25,13 +23,12 @@ const verifyArgs = (file, { endpoints }) => ['verify', '--live', '--plan', file,
 test("a bundle restores the snapshot's own members offline, and verify tells that restore from any other", async () => {
   const { cluster, world, original } = await backedUp({ size: 2 });
   const dir = scratch('bundle');
-  const plan = await world.cli.json('plan', '--kubernetes', '--bundle', dir);
+  const plan = await world.cli.with(standIn()).json('plan', '--kubernetes', '--bundle', dir);
   const file = join(dir, 'plan.json');
   const verify = verifyArgs(file, cluster);
   expect(readJson(file).members).toEqual(cluster.members.map(({ name, peerUrl }) => ({ name, peerUrls: [peerUrl] })));
   expect(readFileSync(file, 'utf8')).not.toMatch(/precious|registry|Signature/);
-  expect(existsSync(join(dir, 'lifeboat'))).toBe(Boolean(plan.executable));
-  expect(readFileSync(join(dir, 'README.txt'), 'utf8').includes('no executable')).toBe(!plan.executable);
+  expect(await output(plan.executable, ['--version'])).toMatch(/^\d+\./);
   expect((await offline.error(...verify)).message).toContain('the cluster that was backed up');
 
   const restoreArgs = ({ name, dataDir }) => ['restore', '--plan', file, '--name', name, '--data-dir', dataDir];
@@ -123,7 +120,7 @@ test('plan shows how --initial-cluster differs, and restore --plan refuses what 
 test('a damaged bundle is refused', async () => {
   const { world } = await backedUp();
   const dir = scratch('bundle');
-  await world.cli.ok('plan', '--bundle', dir);
+  await world.cli.with(standIn()).ok('plan', '--bundle', dir);
   const packed = join(dir, 'snapshot.db.zst');
   writeFileSync(packed, flipped(readFileSync(packed)));
   const dataDir = scratch('data');
@@ -146,68 +143,35 @@ test('verify --live --revision checks the revision that a replay restored', asyn
   for (const other of [7, 9]) expect((await world.cli.error(...verify, other)).message).toContain('holds revision 8');
 });
 
-let smallTools;
-
-beforeAll(async () => {
-  const names = 'sh awk cat chown cut date df dirname flock grep id ls mkdir mv rm sha256sum sync tail';
-  const found = await output('sh', ['-c', `for name in ${names}; do command -v $name; done`]);
-  smallTools = found.trim().split('\n');
-});
-
-function pathWith(...programs) {
-  const dir = tempDir('path');
-  for (const path of [...smallTools, ...programs]) symlinkSync(path, join(dir, path.split('/').at(-1)));
-  return dir;
-}
-
-/** Stands in for the single executable, which takes long to build. It runs the same code. */
-function putExecutableIn(dir) {
-  writeFileSync(join(dir, 'lifeboat'), `#!/bin/sh\nexec '${process.execPath}' '${CLI}' "$@"\n`, { mode: 0o755 });
-}
-
-/** A member's script, on a host that has the stock tools and no Node. */
-async function scriptFor({ cluster, world }) {
-  const dir = scratch('scripts');
-  const { dataDir } = cluster.member(0);
-  const { members } = await world.cli.json('plan', '--no-bump', '--data-dir', dataDir, '--script', dir);
-  const PATH = pathWith(program('curl'), program('zstd'), program('etcd3.5', 'etcdutl'));
-  return { dir, dataDir, script: (flag, env) => run('/bin/sh', [members[0].script, flag], { env: { PATH, ...env } }) };
-}
-
-test('a script with the stock tools checks, warns and replaces the data', async () => {
-  const { cluster, world, original } = await backedUp();
-  await cluster.client().delete().key('a');
-  const { dataDir, script } = await scriptFor({ cluster, world });
-
-  const checked = await script('--check');
-  expect(checked).toMatchObject({ code: 0, stderr: expect.stringContaining('holds Kubernetes data') });
-  expect(checked.stdout).toContain(`To do: Stop the etcd that is running on ${dataDir}.`);
-  expect([readdirSync(dirname(dataDir)), readdirSync(dataDir)]).toEqual([['m1'], ['member']]);
-
-  await cluster.stop();
-  expect(await script('--force')).toMatchObject({ code: 0 });
-  await cluster.start();
-  expect((await stateOf(cluster.client())).kvs).toEqual(original.kvs);
-});
-
-test('a script replaces a separate WAL with the executable, and refuses to without it', async () => {
+test('a script checks, warns, and replaces the data and a separate WAL', async () => {
   const WAL_DIR = scratch('wal');
   const { cluster, world, original } = await backedUp({ flags: ['--wal-dir', WAL_DIR] });
   await cluster.client().delete().key('a');
-  const { dir, dataDir, script } = await scriptFor({ cluster, world });
-  const refused = { code: 2, stderr: expect.stringContaining('keeps its WAL elsewhere') };
-  for (const env of [{}, { WAL_DIR }]) expect(await script('--check', env)).toMatchObject(refused);
+  const { dataDir } = cluster.member(0);
+  const { members } = await world.cli
+    .with(standIn())
+    .json('plan', '--no-bump', '--data-dir', dataDir, '--script', scratch('scripts'));
+  const script = (flag, env) => run('/bin/sh', [members[0].script, flag], { env: { PATH: '/usr/bin:/bin', ...env } });
 
-  putExecutableIn(dir);
-  const PATH = pathWith();
-  const checked = await script('--check', { PATH, WAL_DIR });
+  const checked = await script('--check', { WAL_DIR });
   expect(checked).toMatchObject({ code: 0, stderr: expect.stringContaining('holds Kubernetes data') });
   expect(checked.stdout).toContain(`To do: Stop the etcd that is running on ${dataDir}.`);
   expect([readdirSync(dirname(dataDir)), readdirSync(dirname(WAL_DIR))]).toEqual([['m1'], ['wal']]);
 
   await cluster.stop();
-  expect(await script('--force', { PATH })).toMatchObject(refused);
-  expect(await script('--force', { PATH, WAL_DIR })).toMatchObject({ code: 0 });
+  expect(await script('--force')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('keeps its WAL elsewhere'),
+  });
+  expect(await script('--force', { WAL_DIR })).toMatchObject({ code: 0 });
   await cluster.start();
   expect((await stateOf(cluster.client())).kvs).toEqual(original.kvs);
+});
+
+test('with no Node that would run on another host, a bundle is refused before anything is written', async () => {
+  const { world } = await backedUp();
+  const dir = scratch('bundle');
+  const error = await world.cli.with({ LIFEBOAT_EXE_NODE: scratch('node') }).error('plan', '--bundle', dir);
+  expect(error).toMatchObject({ code: 'tool-missing', hint: expect.stringMatching(/nodejs.org.*LIFEBOAT_EXECUTABLE/) });
+  expect(existsSync(dir)).toBe(false);
 });

@@ -1,11 +1,10 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { fill } from '../../../local/data.ts';
 import { Cluster, stateOf } from '../../../local/etcd.ts';
-import { output, run, tempDir, waitFor } from '../../../local/processes.ts';
-import { program } from '../../../scripts/programs.mjs';
-import { emptyHosts } from '../../support/restore.js';
+import { run, waitFor } from '../../../local/processes.ts';
+import { emptyHosts, standIn } from '../../support/restore.js';
 import { deploy, etcd, flipped, scratch } from '../../support/world.js';
 
 let source, world, manifest, original;
@@ -87,92 +86,50 @@ test('verify --live fails when members were restored from different data, or fro
 });
 
 describe('the scripts', () => {
-  /** A host with the usual small tools, and no Node. */
-  async function hostPath(...extra) {
-    const dir = tempDir('path');
-    const basics = 'sh awk cat chown cut date df dirname flock grep id ls mkdir mv rm sha256sum sync tail'.split(' ');
-    const found = (await output('sh', ['-c', `for name in ${basics.join(' ')}; do command -v $name; done`]))
-      .trim()
-      .split('\n');
-    for (const path of [...found, ...extra]) symlinkSync(path, join(dir, path.split('/').at(-1)));
-    return dir;
-  }
-  const [curl, zstd, etcdutl] = [program('curl'), program('zstd'), program('etcd3.5', 'etcdutl')];
   const scriptFor = async (...flags) =>
-    (await world.cli.json('plan', manifest.id, ...SOLO, '--script', scratch('plan'), ...flags)).members[0].script;
-  const runScript = async (script, PATH, DATA_DIR = scratch('etcd'), ...args) => ({
-    ...(await run('/bin/sh', [script, ...args], { env: { PATH, DATA_DIR } })),
+    (await world.cli.with(standIn()).json('plan', manifest.id, ...SOLO, '--script', scratch('plan'), ...flags))
+      .members[0].script;
+  const runScript = async (script, DATA_DIR = scratch('etcd'), ...args) => ({
+    ...(await run('/bin/sh', [script, ...args], { env: { PATH: '/usr/bin:/bin', DATA_DIR } })),
     left: readdirSync(dirname(DATA_DIR)),
   });
 
-  test('restore three members with no Node and no credentials, from a link that the endpoint signed', async () => {
-    const [hosts, PATH] = await Promise.all([emptyHosts({ size: 3 }), hostPath(curl, zstd, etcdutl)]);
-    const plan = await world.cli.json(
-      'plan',
-      manifest.id,
-      '--url',
-      world.stack.url,
-      '--kubernetes',
-      '--initial-cluster',
-      hosts.initialCluster,
-      '--script',
-      scratch('my plan'),
-    );
+  test('restore three members with no credentials, from a link that the endpoint signed', async () => {
+    const hosts = await emptyHosts({ size: 3 });
+    const plan = await world.cli
+      .with(standIn())
+      .json(
+        'plan',
+        manifest.id,
+        '--url',
+        world.stack.url,
+        '--kubernetes',
+        '--initial-cluster',
+        hosts.initialCluster,
+        '--script',
+        scratch('my plan'),
+      );
     for (const [index, { script }] of plan.members.entries())
-      expect(await runScript(script, PATH, hosts.member(index).dataDir)).toMatchObject({ code: 0, stderr: '' });
+      expect(await runScript(script, hosts.member(index).dataDir)).toMatchObject({ code: 0 });
     await hosts.start();
     await world.cli.ok('verify', '--live', '--wait', '--endpoints', hosts.endpoints);
     expect((await stateOf(hosts.client())).kvs).toEqual(original.kvs);
   });
 
-  test('fail cleanly on an expired link, a bad download, or a missing tool', async () => {
-    const PATH = await hostPath(curl, zstd, etcdutl);
+  test('fail cleanly on an expired link, a bad download, or a missing executable', async () => {
+    const failure = (code, words) => ({ code, stderr: expect.stringContaining(words), left: [] });
     const expiring = await scriptFor('--expires', '1s');
     const link = readFileSync(expiring, 'utf8').match(/^link='(.*)'$/m)[1];
     await waitFor('the link to expire', async () => (await fetch(link)).status === 403);
-    expect(await runScript(expiring, PATH)).toMatchObject({
-      code: 5,
-      stderr: expect.stringContaining('The link ends by'),
-      left: [],
-    });
+    expect(await runScript(expiring)).toMatchObject(failure(5, 'has ended'));
 
     const script = await scriptFor();
-    const other = await world.read((await world.cli.json('backup', '--cluster', 'other')).object.key);
-    for (const [damage, message] of [
-      [flipped, 'damaged'],
-      [() => other, 'does not match'],
-    ]) {
-      world.s3Relay.intercept = (_, forward) => forward().then((reply) => ({ ...reply, body: damage(reply.body) }));
-      expect(await runScript(script, PATH)).toMatchObject({
-        code: 5,
-        stderr: expect.stringContaining(message),
-        left: [],
-      });
-    }
+    world.s3Relay.intercept = (_, forward) => forward().then((reply) => ({ ...reply, body: flipped(reply.body) }));
+    const damaged = await runScript(script);
     world.s3Relay.intercept = undefined;
+    expect(damaged).toMatchObject(failure(5, 'damaged'));
 
-    const calls = world.s3Relay.calls.length;
-    expect(await runScript(script, await hostPath(curl, etcdutl))).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining('zstd'),
-      left: [],
-    });
-    expect(await runScript(script, await hostPath(curl, zstd))).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining('no etcdutl'),
-      left: [],
-    });
-    expect(world.s3Relay.calls).toHaveLength(calls);
-  });
-
-  test('refuse data, and with --force move it aside', async () => {
-    const [script, PATH, dir] = [await scriptFor(), await hostPath(curl, zstd, etcdutl), scratch('etcd')];
-    mkdirSync(join(dir, 'member'), { recursive: true });
-    writeFileSync(join(dir, 'member', 'precious'), 'mine');
-    expect(await runScript(script, PATH, dir)).toMatchObject({ code: 1, left: ['etcd'] });
-    expect(await runScript(script, PATH, dir, '--force')).toMatchObject({ code: 0, left: ['etcd'] });
-    const [aside] = readdirSync(dir);
-    expect(readFileSync(join(dir, aside, 'member/precious'), 'utf8')).toBe('mine');
-    expect(existsSync(join(dir, 'member/snap/db'))).toBe(true);
+    rmSync(join(dirname(script), 'lifeboat'));
+    expect(await runScript(script)).toMatchObject(failure(4, 'lifeboat is missing'));
   });
 });
