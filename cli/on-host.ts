@@ -1,25 +1,20 @@
 // Prepares a command that was given a distribution or --etcd-config. A host's files describe one member, never the cluster.
 
 import type { Command } from 'commander';
-import { activeManifest } from '../shared/config/distributions/kubeadm.ts';
 import { type DistributionName, distributionOf, HOST_FINDERS } from '../shared/config/distributions/names.ts';
 import { DISTRIBUTIONS } from '../shared/config/distributions/table.ts';
 import type { EtcdSetup } from '../shared/config/etcd-setup.ts';
 import { readEtcdConfig } from '../shared/config/host-files.ts';
-import { initialClusterOf } from '../shared/config/host-values.ts';
 import { resolveSetting } from '../shared/config/precedence.ts';
 import type { SettingValues } from '../shared/config/variables.ts';
 import { hasCode, usage } from '../shared/core/errors.ts';
 import { shellWord } from '../shared/core/text.ts';
-import { DEFAULT_NAME, DEFAULT_PEER_URL } from '../shared/datadir/members.ts';
-import type { PointRequest } from '../shared/history/choose-point.ts';
 import { Cli } from './cli.ts';
 import { flagsFromHost, type HostFlags, needsCredentials } from './flags/host-flags.ts';
 import { hasFlag, waitOf } from './flags/options.ts';
-import { pointRequest } from './flags/requests.ts';
 import { reporter } from './process/terminal.ts';
 
-type Flags = HostFlags & PointRequest & { writeOut: string; wait?: boolean; timeout?: number; check?: boolean };
+type Flags = HostFlags & { writeOut: string; wait?: boolean; timeout?: number };
 
 /** Adds the other members to the local endpoint. The time that this takes counts towards --timeout. */
 async function withEveryMember<F extends Flags>(flags: F, signal: AbortSignal): Promise<F> {
@@ -31,25 +26,6 @@ async function withEveryMember<F extends Flags>(flags: F, signal: AbortSignal): 
   const endpoints = [flags.endpoints, ...urls].join();
   if (!flags.wait) return { ...flags, endpoints };
   return { ...flags, endpoints, timeout: Math.max(0, deadline - Date.now()) };
-}
-
-/** The same command on each of three hosts would make three clusters, each of which looks healthy. */
-async function requireLoneMember(cli: Cli, setup: EtcdSetup, flags: Flags, request: PointRequest): Promise<void> {
-  const alone = `${flags.name ?? DEFAULT_NAME}=${flags.initialAdvertisePeerUrls?.split(',')[0] ?? DEFAULT_PEER_URL}`;
-  const refuse = (reason: string) =>
-    usage(
-      `${reason} Restored without a plan, each member would become a cluster of its own.`,
-      `Run \`lifeboat plan -o plan.json\` once, and add --plan plan.json on every member. If this is to be the only member, add --initial-cluster ${alone}.`,
-    );
-  const { size } = initialClusterOf(setup);
-  if (size > 1) throw refuse(`${setup.file} lists ${size} members.`);
-
-  // kubeadm's first host lists only itself, however many have joined since.
-  const { pointToRestore } = await import('../shared/history/restore-point.ts');
-  const { base } = (await cli.namingOtherClusters(async () => pointToRestore(await cli.source(), request))).point;
-  const voters = base.quorum?.voters;
-  if (!voters) throw refuse(`It is not recorded how many members the cluster of snapshot ${base.id} had.`);
-  if (voters > 1) throw refuse(`Snapshot ${base.id} is of a cluster of ${voters} members.`);
 }
 
 /** Without its log, etcd would take the restored directory for a new one. */
@@ -114,13 +90,7 @@ export async function onHost<F extends Flags>(
 
   const restoresByHand = hasFlag(command, 'initialAdvertisePeerUrls') && !flags.ifEmpty;
   if (!restoresByHand) return { cli, flags };
-  if (!flags.plan && !flags.initialCluster) {
-    await requireLoneMember(cli, setup, flags, pointRequest(flags, command.processedArgs[0]));
-  }
   // A plan on the standard input can be read only once.
   if (flags.plan && flags.plan !== '-' && !flags.walDir) await refuseUnusedWal(setup, flags.plan);
-  if (setup.file === activeManifest() && !flags.check) {
-    reporter.warn(`${setup.file} is in place, so the kubelet may start etcd at any moment. Move it out first.`);
-  }
   return { cli, flags };
 }

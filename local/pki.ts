@@ -46,14 +46,14 @@ export class Authority {
   /** With `days: 0` it expires in the second in which it is made. */
   async issue(
     name: string,
-    { days = 365, names = 'DNS:localhost,IP:127.0.0.1', keyType = 'P-256' } = {},
+    { days = 365, names = 'DNS:localhost,IP:127.0.0.1', keyType = 'P-256', uses = 'serverAuth,clientAuth' } = {},
   ): Promise<KeyPair> {
     const serial = String(this.#serial++);
     const cert = join(this.#dir, `${serial}.crt`);
     const key = join(this.#dir, `${serial}.key`);
     const request = join(this.#dir, `${serial}.csr`);
     const extensions = join(this.#dir, `${serial}.ext`);
-    writeFileSync(extensions, `subjectAltName=${names}\nextendedKeyUsage=serverAuth,clientAuth\n`);
+    writeFileSync(extensions, `subjectAltName=${names}\nextendedKeyUsage=${uses}\n`);
     await output(program('openssl'), [
       'req',
       '-new',

@@ -44,7 +44,7 @@ async function restoreAsAsked(cli: Cli, flags: Flags, id: string | undefined): P
 
 export default define<Flags>({
   description:
-    "Make one member's data directory from a backup. This downloads and checks the snapshot, turns it into a data directory, and moves that into place. It needs no program of etcd's for a snapshot of etcd 3.4, 3.5 or 3.6. For several members, start with `lifeboat plan`.",
+    "Make one member's data directory from a backup. This downloads and checks the snapshot, turns it into a data directory, and moves that into place. It needs no program of etcd's for a snapshot of etcd 3.4 to 3.7. For several members, start with `lifeboat plan`.",
   examples: [
     'restore --plan plan.json --name cp-1 --check',
     'restore --stack EtcdLifeboat --data-dir /var/lib/etcd --name cp-1 --initial-advertise-peer-urls https://cp-1:2380',
@@ -57,6 +57,10 @@ export default define<Flags>({
       .option('--check', 'try everything short of changing anything; etcd may still be running')
       .option('--force', 'move existing data aside, unless etcd is running on it; it is never deleted')
       .option('--owner <user[:group]>', 'who etcd runs as (default: as its unit, its pod or its old data shows)')
+      .option(
+        '--late',
+        'vouch that this member has never started in the restored cluster, where its peers cannot be asked',
+      )
       .option('--tool <etcdutl|path>', "have etcd's own tool write the data directory: the one on PATH, or this one")
       .option('--termination-log <file>', 'write the reason for a failure here, for an init container')
       .optionsGroup('As in etcdutl:')

@@ -18,9 +18,9 @@ export function selectorRequest({ namespace, allNamespaces, selector, etcdPrefix
 
 export function restoreOptions(flags: Partial<RestoreOptions>, dataDir: string): RestoreOptions {
   const { name, initialCluster, initialClusterToken, initialAdvertisePeerUrls } = flags;
-  const { walDir, owner, host, force, check, tool, initialMemoryMapSize } = flags;
+  const { walDir, owner, host, force, late, check, tool, initialMemoryMapSize } = flags;
   const { bump, kubernetes, bumpRevision, markCompacted } = flags;
   const member = { name, initialCluster, initialClusterToken, initialAdvertisePeerUrls };
-  const install = { dataDir, walDir, owner, host, force, check, tool, initialMemoryMapSize };
+  const install = { dataDir, walDir, owner, host, force, late, check, tool, initialMemoryMapSize };
   return { ...member, ...install, bump, kubernetes, bumpRevision, markCompacted };
 }

@@ -1,6 +1,6 @@
 // How etcd is set up on this host, whichever kind of file says so.
 import { isAbsolute, resolve } from 'node:path';
-import { errno, usage } from '../core/errors.ts';
+import { errno, hasCode, usage } from '../core/errors.ts';
 import { readSettingsFile } from '../core/settings-file.ts';
 import { parseSettingsYaml } from '../core/settings-yaml.ts';
 import type { Account } from '../model/account.ts';
@@ -54,6 +54,16 @@ export function pathOf(setup: EtcdSetup, name: string, instead: string): string 
   const hostPath = setup.onHost(resolve(path));
   if (!hostPath) throw usage(`${found}, which no hostPath volume of the pod holds.`, hint);
   return hostPath;
+}
+
+/** As `pathOf`, for a caller that can do without it. */
+export function knownPathOf(setup: EtcdSetup, name: string): string | undefined {
+  try {
+    return pathOf(setup, name, '');
+  } catch (error) {
+    if (hasCode(error, 'usage')) return undefined;
+    throw error;
+  }
 }
 
 export function readSetupFile(file: string): string {

@@ -57,7 +57,9 @@ function unitOf(block: string): EtcdSetup {
   const isDirect = basename(words[0] ?? '') === 'etcd';
   const file = one('Id') ?? '';
   const isNotRoot = one('DynamicUser') === 'yes';
-  const account = { from: file, user: one('User'), group: one('Group'), isNotRoot, walksPath: !isNotRoot };
+  // Root may start etcd as someone else, through a wrapper.
+  const user = /^(root|0)$/.test(one('User') ?? '') ? undefined : one('User');
+  const account = { from: file, user, group: one('Group'), isNotRoot, walksPath: !isNotRoot };
   return {
     file,
     account,

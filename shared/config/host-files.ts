@@ -15,7 +15,11 @@ const mappingOf = (value: unknown) => mappingSchema.safeParse(value).data ?? {};
 function flagsOfYaml(document: unknown): EtcdFlags {
   const top = mappingOf(document);
   const flags: EtcdFlags = new Map();
-  for (const [name, value] of Object.entries({ ...top, ...mappingOf(top['client-transport-security']) })) {
+  const client = Object.entries(mappingOf(top['client-transport-security']));
+  const peer = Object.entries(mappingOf(top['peer-transport-security'])).map(
+    ([name, value]) => [`peer-${name}`, value] as const,
+  );
+  for (const [name, value] of [...Object.entries(top), ...client, ...peer]) {
     if (value !== null) flags.set(name, typeof value === 'object' ? COMPUTED : String(value));
   }
   return flags;

@@ -1,8 +1,10 @@
 // What each of our flags would be, going by how etcd is set up on this host.
+import { X509Certificate } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { usage } from '../core/errors.ts';
 import { splitList } from '../core/text.ts';
-import { type EtcdSetup, pathOf, textOf } from './etcd-setup.ts';
+import { type EtcdSetup, knownPathOf, pathOf, textOf } from './etcd-setup.ts';
 
 /** Values under the names of our flags, and a sentence for each thing that the file left open. */
 export interface Taken {
@@ -81,7 +83,34 @@ export function takeAuthority(setup: EtcdSetup): Taken {
   return { values: { cacert }, assumed: [] };
 }
 
-/** `mayBorrow` allows the server's own certificate, which usually serves as a client's too. */
+const CLIENT_USE = '1.3.6.1.5.5.7.3.2';
+
+/** A certificate that cannot be read is not ruled out: the connection then says what is wrong with it. */
+function isOnlyForServers(path: string): boolean {
+  try {
+    const uses = new X509Certificate(readFileSync(path)).keyUsage;
+    return Boolean(uses) && !uses.includes(CLIENT_USE);
+  } catch {
+    return false;
+  }
+}
+
+/** The first of etcd's own certificates that a client may use. */
+function borrowClient(setup: EtcdSetup): Taken {
+  const pairs = ['client-', '', 'peer-client-', 'peer-'].flatMap((kind) => {
+    const cert = knownPathOf(setup, `${kind}cert-file`);
+    return cert ? [{ kind, cert }] : [];
+  });
+  const { kind = '' } = pairs.find(({ cert }) => !isOnlyForServers(cert)) ?? {};
+  const path = (name: string) => pathOf(setup, kind + name, '--cert and --key');
+  const whose = kind.startsWith('peer') ? "the member's peer" : "the server's";
+  return {
+    values: { cert: path('cert-file'), key: path('key-file') },
+    assumed: [`${whose} certificate also serves as a client's`],
+  };
+}
+
+/** `mayBorrow` allows etcd's own certificates, one of which usually serves as a client's too. */
 export function takeClient(setup: EtcdSetup, mayBorrow: boolean): Taken {
   const path = (name: string) => pathOf(setup, name, '--cert and --key');
   const cert = path('etcdctl-cert');
@@ -91,13 +120,12 @@ export function takeClient(setup: EtcdSetup, mayBorrow: boolean): Taken {
   const authority = path('trusted-ca-file');
   if (authority && setup.onHost) {
     const client = join(dirname(authority), 'healthcheck-client');
-    return { values: { cert: `${client}.crt`, key: `${client}.key` }, assumed: [] };
+    // Only kubeadm makes this one.
+    const hasOther = mayBorrow && setup.flags.has('cert-file') && !existsSync(`${client}.crt`);
+    if (!hasOther) return { values: { cert: `${client}.crt`, key: `${client}.key` }, assumed: [] };
   }
   if (!authority || !mayBorrow) return { values: {}, assumed: [] };
-  return {
-    values: { cert: path('cert-file'), key: path('key-file') },
-    assumed: ["the server's certificate also serves as a client's"],
-  };
+  return borrowClient(setup);
 }
 
 /** The file's `--initial-cluster`, and the names in it. */

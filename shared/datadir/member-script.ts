@@ -27,7 +27,7 @@ fail() { status=$1; shift; echo "error: $*" >&2; exit "$status"; }
 owner_of() { ls -dnL "$1" | awk '{ print $3 }'; }
 absolute() { case "$1" in '' | /*) printf '%s\n' "$1" ;; *) printf '%s\n' "$PWD/$1" ;; esac; }
 for flag in "$@"; do
-  case "$flag" in --force | --check | --owner=*) ;; *) fail 2 "the only flags are --check, --force and --owner=USER." ;; esac
+  case "$flag" in --force | --check | --late | --owner=*) ;; *) fail 2 "the only flags are --check, --force, --late and --owner=USER." ;; esac
 done
 dir=$(absolute "#{DATA_DIR:-$dir}")
 wal=$(absolute "#{WAL_DIR:-$wal}")
@@ -52,9 +52,10 @@ printf '%s\n' "$plan" | ./${BUNDLED_EXECUTABLE} restore --plan - --name "$member
 
 export const restoreScript = (input: ScriptInput) => `#!/bin/sh
 # Restores etcd member ${input.name}: ${input.title}.
-# Stop etcd on this host first. Usage: sh ${input.name}.sh [--check] [--force] [--owner=USER]
+# Stop etcd on this host first. Usage: sh ${input.name}.sh [--check] [--force] [--late] [--owner=USER]
 #   --check     tries everything short of changing anything; etcd may still be running
 #   --force     moves existing data aside, unless etcd is running on it; nothing is ever deleted
+#   --late      vouches that this member has never started in the restored cluster
 #   --owner     who etcd runs as, if the host does not show it
 #   DATA_DIR    another data directory
 #   WAL_DIR     etcd's --wal-dir, if it has one

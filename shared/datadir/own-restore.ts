@@ -11,10 +11,16 @@ import { memberJson, toVoter, uint64, type Voter, votersOf } from './cluster-ids
 import type { Identity } from './members.ts';
 import { FIRST_TERM, raftSnapshot, WAL_SIZE, writeAheadLog } from './raft-files.ts';
 
-/** The releases on which the result has been compared with the stock tool's. Any other is left to that tool. */
-const PROVED_ON = ['3.4', '3.5', '3.6'];
+/** The releases whose own tool writes what this does. Any other is left to that tool. */
+const KNOWN = ['3.4', '3.5', '3.6', '3.7'];
 
-export const canRestoreItself = (etcdVersion: string) => PROVED_ON.some((minor) => etcdVersion.startsWith(`${minor}.`));
+export const canRestoreItself = (etcdVersion: string) => KNOWN.some((minor) => etcdVersion.startsWith(`${minor}.`));
+
+/** What `doctor` and `plan` say beforehand, so that nobody learns it with the cluster down. */
+export function toolNotice(etcdVersion: string): string | undefined {
+  if (canRestoreItself(etcdVersion)) return undefined;
+  return `lifeboat does not write the data directory for etcd ${etcdVersion}. Each member needs that release's etcdutl or etcdctl on PATH, or in --tool, to restore.`;
+}
 
 const PRIVATE = { recursive: true, mode: 0o700 };
 

@@ -1,4 +1,4 @@
-// Asks whether etcd runs behind a peer URL. It needs no certificate, and sends nothing secret.
+// Asks whether etcd runs behind a peer URL. It sends nothing secret.
 import { get as httpGet, type IncomingMessage } from 'node:http';
 import { get as httpsGet } from 'node:https';
 import { text } from 'node:stream/consumers';
@@ -14,10 +14,17 @@ const membersSchema = z.array(
     peerURLs: z.array(z.string()),
     /** A member that has been added, and has not yet started, has none. */
     name: z.string().optional(),
+    /** A member announces these when it first takes part in its cluster. */
+    clientURLs: z.array(z.string()).nullish(),
   }),
 );
 
-/** A port that wants a client certificate shows that it is live, and tells nothing more. */
+export interface PeerCertificate {
+  cert: Buffer;
+  key: Buffer;
+}
+
+/** A port that wants a certificate, and gets none, shows that it is live and tells nothing more. */
 export interface LivePeer {
   url: string;
   clusterId?: string;
@@ -35,11 +42,16 @@ async function readMembers(response: IncomingMessage): Promise<LivePeer['members
 }
 
 /** Undefined proves nothing: the member may be down, frozen or cut off. An open port alone may be only a proxy's. */
-export function probePeer(url: string, signal: AbortSignal): Promise<LivePeer | undefined> {
+export function probePeer(
+  url: string,
+  signal: AbortSignal,
+  certificate?: PeerCertificate,
+): Promise<LivePeer | undefined> {
   return new Promise((resolve) => {
     const get = url.startsWith('https:') ? httpsGet : httpGet;
     // The server's certificate is not checked, since no answer is trusted with more than holding a member back.
     const request = get(new URL('/members', url), {
+      ...certificate,
       agent: false,
       rejectUnauthorized: false,
       signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]),

@@ -69,7 +69,7 @@ test('--kubeadm reaches every member from one host', async () => {
 });
 
 test('without a plan, no host of three is restored, not even the first, which lists only itself', async () => {
-  const refusal = (host) => cliOn(host).error('restore', '--kubeadm', '--force');
+  const refusal = (host) => cliOn(host).error('restore', '--kubeadm', '--force', '--check');
   expect(await refusal(hosts[0])).toMatchObject({
     exit: 2,
     message: expect.stringContaining('a cluster of 3 members'),

@@ -27,8 +27,6 @@ export const manifestFolders = () => ({
   stopped: join(kubeadmDir(), 'stopped'),
 });
 
-export const activeManifest = () => join(manifestFolders().active, 'etcd.yaml');
-
 function manifestsOf(component: string): string[] {
   const places = Object.values(manifestFolders()).map((folder) => join(folder, `${component}.yaml`));
   return places.filter((path) => existsSync(path));

@@ -26,8 +26,9 @@ import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
 import { checkBumpOptions, chooseBump } from '../restore/bump.ts';
 import { type RestoreOptions, restore } from '../restore/restore.ts';
+import { livePeers } from '../restore/running-peers.ts';
 import { requireAllVoters, requireFresh } from './fit-to-heal.ts';
-import { expectsNewMember, livePeers } from './live-peers.ts';
+import { expectsNewMember } from './live-peers.ts';
 import { MemberDisk } from './member-disk.ts';
 import { newestState, newestStateIfAny } from './newest-state.ts';
 import { agreeOnPlan } from './roll-call.ts';
@@ -112,7 +113,7 @@ async function install(source: Source, task: Task, request: PointRequest, settle
   const { member, disk, options } = task;
   // Only what a killed run left is ever moved aside.
   const force = (await disk.state()) === 'unfinished';
-  const result = await restore(source, request, { ...options, ...settled, name: member.name, force });
+  const result = await restore(source, request, { ...options, ...settled, name: member.name, force, isHealing: true });
   return { outcome: 'restored' as const, ...result };
 }
 

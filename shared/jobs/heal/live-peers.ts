@@ -3,19 +3,9 @@ import { LifeboatError } from '../../core/errors.ts';
 import { shellWord } from '../../core/text.ts';
 import { clusterIdOf, toVoter, votersOf } from '../../datadir/cluster-ids.ts';
 import { type Peer, parseInitialCluster } from '../../datadir/members.ts';
-import { type LivePeer, probePeer } from '../../etcd/peer-port.ts';
+import type { LivePeer } from '../../etcd/peer-port.ts';
 import type { AgreedPlan } from '../../model/recovery.ts';
-
-export async function livePeers(member: Peer, members: Peer[], signal: AbortSignal): Promise<LivePeer[]> {
-  const urls = members.filter(({ name }) => name !== member.name).flatMap(({ peerUrls }) => peerUrls);
-  const answers = await Promise.all(urls.map((url) => probePeer(url, signal)));
-  signal.throwIfAborted();
-  return answers.filter((answer) => answer !== undefined);
-}
-
-/** How a peer's cluster lists this member, if it tells. */
-const entryOf = (member: Peer, { members }: LivePeer) =>
-  members?.find(({ peerURLs }) => peerURLs.some((url) => member.peerUrls.includes(url)));
+import { entryOf, inOrder, replacementCommands } from '../restore/running-peers.ts';
 
 /** Whether the peer shows that the plan is void for this member: it runs another cluster, or has replaced the member. */
 export function contradicts(peer: LivePeer, { initialCluster, start }: AgreedPlan, member: Peer): boolean {
@@ -34,15 +24,10 @@ export function expectsNewMember(peer: LivePeer, member: Peer): boolean {
 
 export function mustRejoin(member: Peer, peer: LivePeer, rejoinFile: string): LifeboatError {
   const entry = entryOf(member, peer);
-  const isRemoved = peer.members && !entry;
-  const isAddedAnew = entry && !entry.name;
-  const remove = entry ? [`etcdctl member remove ${entry.id}`] : ['etcdctl member list', 'etcdctl member remove ID'];
-  const add = `etcdctl member add ${member.name} --peer-urls ${shellWord(member.peerUrls.join())}`;
-  const onPeer = isAddedAnew ? [] : [...(isRemoved ? [] : remove), add];
+  const onPeer = replacementCommands(member, peer);
   const here = `touch ${shellWord(rejoinFile)}`;
-  const commands = onPeer.map((command) => `\`${command}\``).join(', then ');
-  let firstStep = `On a live member, run ${commands}.`;
-  if (isAddedAnew) firstStep = 'The cluster has added it anew, and waits for it.';
+  let firstStep = `On a live member, run ${inOrder(onPeer)}.`;
+  if (!onPeer.length) firstStep = 'The cluster has added it anew, and waits for it.';
   else if (entry) firstStep = `The cluster still lists the old member. ${firstStep}`;
   return new LifeboatError(
     'etcd-running',

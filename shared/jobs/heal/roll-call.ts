@@ -15,7 +15,8 @@ import {
   withProposal,
 } from '../../model/recovery.ts';
 import type { Store } from '../../store/store.ts';
-import { contradicts, livePeers, mustRejoin } from './live-peers.ts';
+import { livePeers } from '../restore/running-peers.ts';
+import { contradicts, mustRejoin } from './live-peers.ts';
 import type { MemberDisk } from './member-disk.ts';
 
 const POLL_INTERVAL = SECOND;

@@ -1,6 +1,7 @@
 // Fills one member's directories. Until the last step, nothing that etcd could start from is in place.
 import { join } from 'node:path';
 import type { Context } from '../../core/context.ts';
+import { LifeboatError } from '../../core/errors.ts';
 import { requireSpace, withScratch } from '../../core/files.ts';
 import type { Identity } from '../../datadir/members.ts';
 import { canRestoreItself } from '../../datadir/own-restore.ts';
@@ -9,16 +10,23 @@ import type { Bolt } from '../../snapshot/bolt.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
 import { type Drafter, ownDrafter, stockDrafter } from './draft.ts';
 import { type PlaceOptions, type Places, requireFree } from './places.ts';
+import { refuseRunningPeers } from './running-peers.ts';
 import type { Supply } from './supply.ts';
 
 export interface InstallOptions extends PlaceOptions {
   /** `etcdutl`, or the path of a stock tool. Without it, lifeboat writes the data directory itself where it can. */
   tool?: string;
   initialMemoryMapSize?: bigint;
+  /** This member has never started in the restored cluster, which may be running already. */
+  late?: boolean;
 }
 
 export interface Installation {
   supply: Supply;
+  /** As far as it is known before the snapshot is read. */
+  identity: Identity;
+  /** The id of the cluster that was backed up. */
+  oldClusterId: string;
   /** Known to need a bump, even before the snapshot is read. */
   bumped: boolean;
   /** Reads the snapshot before it is changed, and settles who the member is. */
@@ -40,8 +48,12 @@ async function chooseDrafter(context: Context, job: Installation, options: Insta
   if (initialMemoryMapSize) needed.push('--initial-memory-map-size');
   const tool = await findTool(needed, context.signal, options.tool);
   if (minorOf(tool.version) < minorOf(etcdVersion)) {
-    job.warnings.push(
-      `The snapshot is from etcd ${etcdVersion}, and ${tool.command} is ${tool.version}. etcd does not support restoring onto an older release.`,
+    throw new LifeboatError(
+      'tool-missing',
+      `The snapshot is from etcd ${etcdVersion}, and ${tool.command} is ${tool.version}. etcd does not support restoring with an older release.`,
+      canRestoreItself(etcdVersion)
+        ? 'Leave out --tool: this snapshot needs none.'
+        : `Put the etcdutl of etcd ${etcdVersion} on PATH, or name it with --tool.`,
     );
   }
   return stockDrafter(tool, initialMemoryMapSize ? ['--initial-memory-map-size', String(initialMemoryMapSize)] : []);
@@ -50,6 +62,9 @@ async function chooseDrafter(context: Context, job: Installation, options: Insta
 export async function install(context: Context, places: Places, job: Installation, options: InstallOptions) {
   const { data, wal, innerWal, toDo } = places;
   const { supply, warnings } = job;
+  const { check, late, isHealing } = options;
+  const question = { identity: job.identity, oldClusterId: job.oldClusterId, setups: places.setups, check, late };
+  if (!isHealing) toDo.push(...(await refuseRunningPeers(question, context.signal)));
   const drafter = await chooseDrafter(context, job, options);
   const dataHome = await data.draftFolder();
   const walHome = await wal?.draftFolder();

@@ -1,13 +1,13 @@
 // Where one member's files go, whose they are, and whether those directories may be filled.
 import { join, relative } from 'node:path';
 import type { EtcdSetup } from '../../config/etcd-setup.ts';
-import { readEtcdUnits } from '../../config/host-files.ts';
-import { hasCode, usage } from '../../core/errors.ts';
+import { hasCode, LifeboatError, usage } from '../../core/errors.ts';
 import { isLogData, isMemberData } from '../../datadir/contents.ts';
 import { Destination, isWithin, realPathOf, removeDrafts } from '../../datadir/destination.ts';
 import { refuseInnerFolder, refuseOuterFolder, refuseUnknownWal } from '../../datadir/existing-member.ts';
 import { findOwner } from '../../datadir/owner.ts';
 import type { Account } from '../../model/account.ts';
+import { checkStarters, type Starters } from './starters.ts';
 
 export interface PlaceOptions {
   dataDir: string;
@@ -19,9 +19,11 @@ export interface PlaceOptions {
   force?: boolean;
   /** Make the draft, and throw it away. */
   check?: boolean;
+  /** etcd waits for this run to end, and the members have agreed on it. */
+  isHealing?: boolean;
 }
 
-interface Directories {
+interface Directories extends Starters {
   data: Destination;
   wal?: Destination;
   /** A WAL directory below `member` moves with it. This is its path from the data directory. */
@@ -31,14 +33,6 @@ interface Directories {
 export interface Places extends Directories {
   /** What a check found that the operator has yet to do. */
   toDo: string[];
-}
-
-/** The unit that starts etcd on this directory, if there is one. */
-async function unitOn(dataDir: string): Promise<EtcdSetup | undefined> {
-  for (const unit of readEtcdUnits()) {
-    const path = unit.flags.get('data-dir');
-    if (typeof path === 'string' && (await realPathOf(path).catch(() => path)) === dataDir) return unit;
-  }
 }
 
 function accountOf(owner: string): Account {
@@ -60,13 +54,13 @@ export async function findPlaces(options: PlaceOptions): Promise<Directories> {
   await refuseInnerFolder(dataDir);
   await refuseOuterFolder(dataDir);
 
-  const unit = await unitOn(dataDir);
-  const account = options.owner ? accountOf(options.owner) : (options.host?.account ?? unit?.account);
+  const starters = await checkStarters(dataDir, walDir, options.host);
+  const account = options.owner ? accountOf(options.owner) : starters.setups.find((setup) => setup.account)?.account;
   const owner = await findOwner(dataDir, walDir, account);
   const data = new Destination(dataDir, isMemberData, owner);
-  if (!walDir) return { data };
-  if (isWithin(walDir, join(dataDir, 'member'))) return { data, innerWal: relative(dataDir, walDir) };
-  return { data, wal: new Destination(walDir, isLogData, owner) };
+  if (!walDir) return { ...starters, data };
+  if (isWithin(walDir, join(dataDir, 'member'))) return { ...starters, data, innerWal: relative(dataDir, walDir) };
+  return { ...starters, data, wal: new Destination(walDir, isLogData, owner) };
 }
 
 const each = ({ data, wal }: Directories) => (wal ? [data, wal] : [data]);
@@ -101,6 +95,12 @@ export async function openPlaces(options: PlaceOptions): Promise<Places> {
   for (const dir of [options.dataDir, options.walDir]) if (dir) await removeDrafts(dir);
   const directories = await findPlaces(options);
   const toDo: string[] = [];
+  if (directories.activeManifest && !options.isHealing) {
+    const step = `Move ${directories.activeManifest} out of that folder, and wait until etcd has stopped.`;
+    const message = "etcd's manifest is in place, so the kubelet may start etcd in the middle of the restore.";
+    if (!options.check) throw new LifeboatError('etcd-running', message, step);
+    toDo.push(step);
+  }
   if (!options.check) await requireFree(directories, options);
   for (const directory of each(directories)) {
     await directory.refuseInnerMount();

@@ -8,6 +8,7 @@ import { shellWord } from '../../core/text.ts';
 import { isoTime, SECOND } from '../../core/units.ts';
 import { BUNDLED_EXECUTABLE, bundledSnapshot, restoreScript } from '../../datadir/member-script.ts';
 import { DEFAULT_DATA_DIR, identityFlags, type Peer, parseInitialCluster } from '../../datadir/members.ts';
+import { toolNotice } from '../../datadir/own-restore.ts';
 import type { Point, PointRequest } from '../../history/choose-point.ts';
 import type { Source } from '../../history/source.ts';
 import { describePoint, isEncrypted } from '../../points/point.ts';
@@ -153,6 +154,8 @@ export async function plan(source: Source, request: PointRequest, options: PlanO
       kitStore &&
       (await withDatabase(path, source.signal, (bolt) => kitsForPlan(kitStore, bolt, point, saved.encryptionKeys)));
     const warnings = [...saved.warnings, ...(kitAdvice?.warnings ?? [])];
+    const notice = toolNotice(saved.snapshot.etcdVersion);
+    if (notice) warnings.push(notice);
     for (const warning of warnings) source.report.warn(warning);
 
     if (bundleDir) await writeBundle(bundleDir, saved, snapshot, program);

@@ -55,7 +55,7 @@ function plannedMember({ members }: SavedPlan, options: PlannedOptions): Peer {
   );
 }
 
-/** The other members remember how much of the log this one had, and etcd panics when it turns out to have less. */
+/** Peers that are stopped cannot be asked whether they are being restored again too. */
 async function repeatWarnings({ signal }: Context, plan: SavedPlan, member: Peer, dataDir: string): Promise<string[]> {
   const voters = plan.members.length;
   if (voters === 1 || !(await hasRunAs(dataDir, toVoter(member, plan.token).id, voters, signal))) return [];
@@ -73,6 +73,7 @@ export async function restoreSupplied(
 ): Promise<RestoreResult> {
   const member = plannedMember(plan, options);
   const bump = plan.bumpRevision ? BigInt(plan.bumpRevision) : undefined;
+  const identity = { member, members: plan.members, token: plan.token, bump };
   const places = await openPlaces(options);
 
   async function settle(bolt: Bolt) {
@@ -82,10 +83,10 @@ export async function restoreSupplied(
         'Run `lifeboat plan` again, and use the new plan on every member.',
       );
     }
-    return { member, members: plan.members, token: plan.token, bump };
+    return identity;
   }
   const warnings = [...plan.warnings, ...(await repeatWarnings(context, plan, member, places.data.path))];
-  const job = { supply, bumped: Boolean(bump), settle, warnings };
+  const job = { supply, identity, oldClusterId: plan.snapshot.clusterId, bumped: Boolean(bump), settle, warnings };
   return {
     snapshotId: plan.snapshot.id,
     snapshotRevision: plan.snapshot.revision,

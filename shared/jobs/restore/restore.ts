@@ -1,3 +1,4 @@
+import { initialClusterOf } from '../../config/host-values.ts';
 import { usage } from '../../core/errors.ts';
 import { splitList } from '../../core/text.ts';
 import {
@@ -5,6 +6,7 @@ import {
   DEFAULT_NAME,
   DEFAULT_PEER_URL,
   type Identity,
+  listOf,
   parseInitialCluster,
 } from '../../datadir/members.ts';
 import type { PointRequest } from '../../history/choose-point.ts';
@@ -14,7 +16,7 @@ import type { Bolt } from '../../snapshot/bolt.ts';
 import { adviceFor } from './advice.ts';
 import { type BumpOptions, checkBumpOptions, chooseBump, startRevision } from './bump.ts';
 import { type InstallOptions, install } from './install.ts';
-import { clientPortWarnings, readMembership } from './membership.ts';
+import { clientPortWarnings, countVoters, readMembership } from './membership.ts';
 import { openPlaces } from './places.ts';
 import { pointSupply } from './supply.ts';
 
@@ -87,12 +89,29 @@ function identityWarnings({ member }: Identity, options: RestoreOptions): string
   ];
 }
 
+/** The same command on each of three hosts would make three clusters, each of which looks healthy. */
+function requireLoneMember(voters: number, snapshotId: string, { member }: Identity, options: RestoreOptions): void {
+  if (options.initialCluster) return;
+  const listed = options.host ? initialClusterOf(options.host).size : 0;
+  if (voters <= 1 && listed <= 1) return;
+  const reason =
+    listed > 1
+      ? `${options.host?.file} lists ${listed} members.`
+      : `Snapshot ${snapshotId} is of a cluster of ${voters} members.`;
+  throw usage(
+    `${reason} Restored without a plan, each member would become a cluster of its own.`,
+    `Run \`lifeboat plan -o plan.json\` once, and add --plan plan.json on every member. If this is to be the only member, add --initial-cluster ${listOf([member])}.`,
+  );
+}
+
 /** Makes one member's data directory. */
 export async function restore(source: Source, request: PointRequest, options: RestoreOptions): Promise<RestoreResult> {
   const identity = identityOf(request, options);
   const bumped = Boolean(options.kubernetes || options.bumpRevision);
   const places = await openPlaces(options);
   const { point, notes } = await pointToRestore(source, request);
+  const { id, quorum } = point.base;
+  requireLoneMember(quorum?.voters ?? 1, id, identity, options);
   const warnings = [...notes, ...identityWarnings(identity, options)];
 
   let added = 0n;
@@ -103,6 +122,8 @@ export async function restore(source: Source, request: PointRequest, options: Re
     return bump;
   }
   async function settle(bolt: Bolt) {
+    // Only the file tells of an import's members.
+    requireLoneMember(await countVoters(bolt, quorum), id, identity, options);
     identity.bump = await (options.settleBump ?? ownBump)(bolt);
     added = (await startRevision(bolt, identity.bump)) - point.revision;
     if (identity.bump) source.report.info(`The revision is raised to ${point.revision + added}, and marked compacted.`);
@@ -110,7 +131,14 @@ export async function restore(source: Source, request: PointRequest, options: Re
     warnings.push(...clientPortWarnings(await readMembership(bolt, point.base.quorum), identity.members));
     return identity;
   }
-  const job = { supply: pointSupply(source, point), bumped, settle, warnings };
+  const job = {
+    supply: pointSupply(source, point),
+    identity,
+    oldClusterId: point.base.clusterId,
+    bumped,
+    settle,
+    warnings,
+  };
   const installed = await install(source, places, job, options);
   return {
     snapshotId: point.base.id,

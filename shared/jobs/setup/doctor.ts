@@ -13,6 +13,7 @@ import { kitState } from '../kit/kit-state.ts';
 import { listKits } from '../kit/stored-kits.ts';
 import { describeEncryption, ONE_RECIPIENT } from './check-encryption.ts';
 import { checkReplica } from './check-replica.ts';
+import { checkRestore } from './check-restore.ts';
 import { checkStore } from './check-store.ts';
 import { type Check, check, failed, skipped } from './checks.ts';
 
@@ -69,7 +70,7 @@ async function checkMembers(survey: Survey): Promise<Check[]> {
     checks.push(await checkLayer(survey, name, passing.length, problems));
     passing = passing.filter((member) => !failing.includes(member));
   }
-  return [...checks, checkQuorum(survey, passing.length)];
+  return [...checks, checkQuorum(survey, passing.length), checkRestore(survey.report)];
 }
 
 /** A read proves only a login. The first bytes of a snapshot prove the root role. */
@@ -82,7 +83,7 @@ async function checkRootRole(survey: Survey): Promise<Check> {
 
 async function checkEtcd({ signal }: Store, settings: EtcdSettings): Promise<Check[]> {
   const after = (...names: string[]) =>
-    [...names, ...LAYERS.map(([name]) => name), 'quorum'].map((name) => skipped(name));
+    [...names, ...LAYERS.map(([name]) => name), 'quorum', 'restore'].map((name) => skipped(name));
   const secret = await check('secret', async () => {
     const fields = Object.entries(await loadCredentials(settings, signal)).flatMap(([name, value]) =>
       value ? name : [],

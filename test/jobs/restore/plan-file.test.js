@@ -52,8 +52,7 @@ test("a bundle restores the snapshot's own members offline, and verify tells tha
   await cluster.client().kv.compact({ revision: header.revision, physical: true });
   expect((await offline.json(...verify)).plan).toMatchObject({ exact: false, sameKeys: 3 });
 
-  const again = await offline.json(...restoreArgs(cluster.member(0)), '--check');
-  expect(again.warnings.join()).toContain("has already run in this plan's cluster");
+  expect((await offline.error(...restoreArgs(cluster.member(0)), '--check')).message).toContain('has been a member');
 
   // Both members must be up for the removal, or there is no quorum for it.
   const [kept, removed] = cluster.members;
@@ -89,10 +88,11 @@ test("verify --plan fails on a cluster that started empty with the plan's id, ho
 test('plan shows how --initial-cluster differs, and restore --plan refuses what contradicts the plan', async () => {
   const { cluster, world } = await backedUp();
   const file = scratch('plan.json');
-  const members = `m7=${cluster.member(0).peerUrl},m2=http://127.0.0.1:2379`;
-  const { stdout, stderr } = await world.cli.ok('plan', '--no-bump', '--initial-cluster', members, '-o', file);
+  const members = `m7=${cluster.member(0).peerUrl},m2=${(await emptyHosts()).member(0).peerUrl}`;
+  const { stdout } = await world.cli.ok('plan', '--no-bump', '--initial-cluster', members, '-o', file);
   expect(stdout).toMatch(/m7, at .* was named m1\.\n.*m2, at .* is new\./);
   expect(stdout).toContain('/var/lib/etcd is assumed');
+  const { stderr } = await world.cli.ok('plan', '--initial-cluster', 'm1=http://127.0.0.1:2379');
   expect(stderr).toContain('has a client port');
   expect(await world.cli.error('plan', '-o', file)).toMatchObject({ code: 'exists' });
 

@@ -152,7 +152,7 @@ test.each(['the download', 'the restore tool'])(
 );
 
 test("peer names need not resolve: the tool is given the cluster's own spelling, which it does not look up", async () => {
-  const peers = ['--initial-cluster', 'a=https://a.invalid:2380, b=https://b.invalid:2380'];
+  const peers = ['--initial-cluster', 'a=https://a.invalid:2380, b=https://127.0.0.1:1'];
   const restore = (...flags) => [manifest.id, '--data-dir', scratch('data'), '--no-bump', ...peers, ...flags];
   const { warnings } = await world.cli.json(
     'restore',
@@ -162,7 +162,7 @@ test("peer names need not resolve: the tool is given the cluster's own spelling,
   expect(
     await world.cli.error(
       'restore',
-      ...restore('--name', 'a', '--initial-advertise-peer-urls', 'https://b.invalid:2380'),
+      ...restore('--name', 'a', '--initial-advertise-peer-urls', 'https://127.0.0.1:1'),
     ),
   ).toMatchObject({ exit: 2 });
 });

@@ -47,7 +47,9 @@ describe('doctor', () => {
         .split('\n')
         .map((line) => line.split(/ +/, 2).join(' ')),
     ).toEqual([
-      ...['secret', 'discovery', 'dns', 'tcp', 'tls', 'auth', 'quorum', 'bucket'].map((name) => `ok ${name}`),
+      ...['secret', 'discovery', 'dns', 'tcp', 'tls', 'auth', 'quorum', 'restore', 'bucket'].map(
+        (name) => `ok ${name}`,
+      ),
       // The function may not delete, so it writes nothing that would stay.
       ...['write', 'listing', 'ranges', 'multipart', 'conditions', 'checksums', 'versions', 'sse', 'delete'].map(
         (name) => `skipped ${name}`,

@@ -1,0 +1,77 @@
+// What will start etcd on a restored directory, and what in it would undo the restore.
+// A unit or a manifest counts even if no flag names it: the shortest command names none.
+import { basename, dirname, join, resolve } from 'node:path';
+import { type Manifest, readManifests } from '../../config/etcd-manifests.ts';
+import { COMPUTED, type EtcdSetup, knownPathOf } from '../../config/etcd-setup.ts';
+import { readEtcdUnits } from '../../config/host-files.ts';
+import { usage } from '../../core/errors.ts';
+import { realPathOf } from '../../datadir/destination.ts';
+
+export interface Starters {
+  /** The file that was named, and then every other that has this data directory. */
+  setups: EtcdSetup[];
+  /** The member's manifest, if the kubelet would start etcd from it in the middle of the restore. */
+  activeManifest?: string;
+}
+
+async function directoryOf(setup: EtcdSetup | undefined, name: string): Promise<string | undefined> {
+  const path = setup && knownPathOf(setup, name);
+  return path && realPathOf(path).catch(() => path);
+}
+
+/** It stays in the settings after a first try at recovery, and acts at every start. */
+function refuseForcedCluster({ file, flags }: EtcdSetup): void {
+  const value = flags.get('force-new-cluster');
+  if (value !== COMPUTED && /^(|0|f|false|no|off)$/i.test(value?.trim() ?? '')) return;
+  throw usage(
+    `${file} starts etcd with force-new-cluster, which throws every other member out of the restored cluster.`,
+    'Remove it, or ETCD_FORCE_NEW_CLUSTER, from the settings or their unit. A restore makes a new cluster by itself.',
+  );
+}
+
+async function refuseOtherDirectories(setup: EtcdSetup, dataDir: string, walDir: string | undefined): Promise<void> {
+  const data = await directoryOf(setup, 'data-dir');
+  if (data && dirname(data) === dataDir) {
+    throw usage(
+      `${setup.file} keeps etcd's data in ${data}, and would not find a restore into ${dataDir}.`,
+      `Give --data-dir ${data}.`,
+    );
+  }
+  const wal = await directoryOf(setup, 'wal-dir');
+  if (data !== dataDir || !wal || wal === (walDir ?? join(dataDir, 'member', 'wal'))) return;
+  throw usage(
+    `${setup.file} keeps etcd's write-ahead log in ${wal}, and etcd would start on the old one.`,
+    `Give --wal-dir ${wal}.`,
+  );
+}
+
+/** Of two files with one pod's name, the kubelet runs either. */
+function refuseStrays(manifests: Manifest[], ours: Manifest[], named: EtcdSetup | undefined): void {
+  const isNamed = ({ path }: Manifest) => named && path === resolve(named.file);
+  const own = manifests.find(isNamed) ?? ours.find(({ path }) => basename(path) === 'etcd.yaml') ?? ours[0];
+  if (!own) return;
+  const isRival = (each: Manifest) => ours.includes(each) || (each.podName && each.podName === own.podName);
+  const strays = manifests.filter(
+    (each) => each.isActive && isRival(each) && basename(each.path) !== basename(own.path),
+  );
+  if (!strays.length) return;
+  throw usage(
+    `${strays.map(({ path }) => path).join(' and ')} would start this etcd too, perhaps on its old data: the kubelet runs every file in that folder, whatever its name ends in.`,
+    `Move it out of that folder, and keep only ${own.path}.`,
+  );
+}
+
+/** Both paths are without links. `named` is what --kubeadm or --etcd-config has read. */
+export async function checkStarters(dataDir: string, walDir: string | undefined, named?: EtcdSetup): Promise<Starters> {
+  const manifests = readManifests();
+  const found = [...readEtcdUnits(), ...manifests.flatMap(({ setup }) => setup ?? [])];
+  const onDirectory: EtcdSetup[] = [];
+  for (const setup of found) if ((await directoryOf(setup, 'data-dir')) === dataDir) onDirectory.push(setup);
+  const ours = manifests.filter(({ setup }) => setup && onDirectory.includes(setup));
+  refuseStrays(manifests, ours, named);
+
+  const setups = named ? [named, ...onDirectory] : onDirectory;
+  for (const setup of setups) refuseForcedCluster(setup);
+  for (const setup of found) await refuseOtherDirectories(setup, dataDir, walDir);
+  return { setups, activeManifest: ours.find(({ isActive }) => isActive)?.path };
+}

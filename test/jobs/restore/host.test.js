@@ -1,0 +1,124 @@
+// A restore fits the layout that etcd runs with, and refuses what on the host would undo it.
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import { Cluster } from '../../../local/etcd.ts';
+import { Authority } from '../../../local/pki.ts';
+import { takeClient } from '../../../shared/config/host-values.ts';
+import { tempDir } from '../../../local/processes.ts';
+import { emptyHosts, fakeTool } from '../../support/restore.js';
+import { fakeSystemd } from '../../support/systemd.js';
+import { commandLine, scratch } from '../../support/world.js';
+
+const cli = commandLine({ LIFEBOAT_FOLDER: scratch('store') });
+
+beforeAll(async () => {
+  const source = await Cluster.start();
+  await source.client().put('kept').value('yes');
+  await cli.ok('backup', '--endpoints', source.endpoints);
+  await source.destroy();
+});
+
+function write(path, text) {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text);
+  return path;
+}
+
+function pod(dataDir, ...flags) {
+  const command = ['etcd', ...flags, '--name=m1', '--data-dir=/d'];
+  const containers = [{ name: 'etcd', command, volumeMounts: [{ name: 'd', mountPath: '/d' }] }];
+  const volumes = [{ name: 'd', hostPath: { path: dataDir } }];
+  return JSON.stringify({ metadata: { name: 'etcd' }, spec: { containers, volumes } });
+}
+
+test.each(['wal', 'member/log', 'member/wal'])('a WAL in %s is replaced, and other files stay', async (inner) => {
+  const hosts = await emptyHosts();
+  const { dataDir } = hosts.member(0);
+  const walDir = join(dataDir, inner);
+  hosts.options.flags = ['--wal-dir', walDir];
+  const config = write(join(dataDir, 'config'), `name: m1\ndata-dir: ${dataDir}\nwal-dir: ${walDir}\n`);
+  await hosts.start();
+  await hosts.client().put('kept').value('no');
+  await hosts.stop();
+
+  await cli.ok('restore', '--etcd-config', config, '--initial-cluster', hosts.initialCluster, '--force');
+  expect(readFileSync(config, 'utf8')).toContain('name: m1');
+  expect(await (await hosts.start()).client().get('kept').string()).toBe('yes');
+});
+
+test('the draft is made inside a directory that exists', async () => {
+  const [dataDir, seen] = [tempDir(), scratch('arguments')];
+  const PATH = fakeTool('etcdutl', `case "$*" in *--name*) echo "$3" >${seen}; exit 1;; esac; echo --data-dir`);
+  await cli.with({ PATH }).error('restore', '--data-dir', dataDir, '--tool', 'etcdutl');
+  expect(readFileSync(seen, 'utf8')).toContain(`${dataDir}/.lifeboat-`);
+});
+
+test.each([
+  ['a log that no flag names', (dir) => void write(join(dir, 'wal/0-0.wal'), ''), 'Give --wal-dir'],
+  ['the folder above the data', (dir) => void write(join(dir, 'default/member/snap/db'), ''), '/default.'],
+  ["the folder above a unit's", (dir) => ({ dataDir: join(dir, 'default') }), '/default.'],
+  ["a unit's own log", (dataDir) => ({ dataDir, args: ' --wal-dir /nonexistent' }), 'Give --wal-dir /nonexistent'],
+  ['a link to nowhere', (dir) => symlinkSync('/nonexistent', dir), 'Mount the disk'],
+])('%s is refused', async (_, prepare, hint) => {
+  const dataDir = scratch('etcd');
+  const unit = prepare(dataDir);
+  const onHost = cli.with(unit ? { PATH: fakeSystemd(unit) } : {});
+  expect((await onHost.error('restore', '--data-dir', dataDir, '--force')).hint).toContain(hint);
+});
+
+test('force-new-cluster is refused in every form of the settings, also by a check and by self-healing', async () => {
+  const dataDir = scratch('etcd');
+  const variables = (line) => `ETCD_DATA_DIR=${dataDir}\n${line}\n`;
+  const restore = (text, ...flags) => ['restore', '--etcd-config', write(scratch('settings'), text), ...flags];
+  const refused = { exit: 2, message: expect.stringContaining('force-new-cluster') };
+  for (const text of [
+    `data-dir: ${dataDir}\nforce-new-cluster: true`,
+    variables('ETCD_FORCE_NEW_CLUSTER="1"'),
+    variables('DAEMON_ARGS="--force-new-cluster"'),
+    pod(dataDir, '--force-new-cluster'),
+  ])
+    expect(await cli.error(...restore(text, '--check'))).toMatchObject(refused);
+  const underUnit = cli.with({ PATH: fakeSystemd({ dataDir, args: ' --force-new-cluster' }) });
+  expect(await underUnit.error('restore', '--data-dir', dataDir, '--if-empty')).toMatchObject(refused);
+  expect(readdirSync(dirname(dataDir))).toEqual([]);
+  await cli.ok(...restore(variables('ETCD_FORCE_NEW_CLUSTER=false')));
+});
+
+test('a manifest in place is a step to do, and a stray copy is refused, with or without --kubeadm', async () => {
+  const [dir, dataDir] = [tempDir(), scratch('etcd')];
+  const onHost = cli.with({ LIFEBOAT_KUBEADM_DIR: dir });
+  const active = write(join(dir, 'manifests/etcd.yaml'), pod(dataDir));
+  const ways = [['--kubeadm'], ['--data-dir', dataDir]];
+  for (const way of ways) {
+    expect((await onHost.json('restore', ...way, '--check')).toDo).toEqual([expect.stringContaining(active)]);
+    expect((await onHost.error('restore', ...way)).hint).toContain(active);
+  }
+  await onHost.ok('restore', '--kubeadm', '--data-dir', scratch('trial'));
+
+  mkdirSync(join(dir, 'stopped'));
+  renameSync(active, join(dir, 'stopped/etcd.yaml'));
+  const stray = write(`${active}.backup`, pod(scratch('older')));
+  for (const way of ways) expect((await onHost.error('restore', ...way, '--check')).message).toContain(stray);
+  rmSync(stray);
+  write(join(dir, 'manifests/.etcd.yaml.swp'), pod(dataDir));
+  write(join(dir, 'manifests/notes.txt'), '{ not YAML');
+  await onHost.ok('restore', '--kubeadm');
+});
+
+test('a tool that is older than the snapshot is refused', async () => {
+  const PATH = fakeTool('etcdutl', 'echo "etcdutl version: 3.4.30 --data-dir"');
+  const error = await cli.with({ PATH }).error('restore', '--data-dir', scratch('etcd'), '--tool', 'etcdutl');
+  expect(error).toMatchObject({ code: 'tool-missing', message: expect.stringContaining('older release') });
+});
+
+test("without kubeadm's client, a pod lends its first certificate that a client may use", async () => {
+  const ca = await Authority.create();
+  const [serverOnly, both, peer] = [await ca.issue('a', { uses: 'serverAuth' }), await ca.issue('b'), await ca.issue('c')];
+  function clientWith({ cert, key }) {
+    const own = { 'trusted-ca-file': ca.cert, 'cert-file': cert, 'key-file': key };
+    const flags = new Map(Object.entries({ ...own, 'peer-cert-file': peer.cert, 'peer-key-file': peer.key }));
+    return takeClient({ flags, onHost: (path) => path }, true).values;
+  }
+  expect([clientWith(both), clientWith(serverOnly)]).toEqual([both, peer]);
+});
