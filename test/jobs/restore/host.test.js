@@ -4,8 +4,8 @@ import { dirname, join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { Cluster } from '../../../local/etcd.ts';
 import { Authority } from '../../../local/pki.ts';
-import { takeClient } from '../../../shared/config/host-values.ts';
 import { tempDir } from '../../../local/processes.ts';
+import { takeClient } from '../../../shared/config/host-values.ts';
 import { emptyHosts, fakeTool } from '../../support/restore.js';
 import { fakeSystemd } from '../../support/systemd.js';
 import { commandLine, scratch } from '../../support/world.js';
@@ -114,7 +114,11 @@ test('a tool that is older than the snapshot is refused', async () => {
 
 test("without kubeadm's client, a pod lends its first certificate that a client may use", async () => {
   const ca = await Authority.create();
-  const [serverOnly, both, peer] = [await ca.issue('a', { uses: 'serverAuth' }), await ca.issue('b'), await ca.issue('c')];
+  const [serverOnly, both, peer] = [
+    await ca.issue('a', { uses: 'serverAuth' }),
+    await ca.issue('b'),
+    await ca.issue('c'),
+  ];
   function clientWith({ cert, key }) {
     const own = { 'trusted-ca-file': ca.cert, 'cert-file': cert, 'key-file': key };
     const flags = new Map(Object.entries({ ...own, 'peer-cert-file': peer.cert, 'peer-key-file': peer.key }));

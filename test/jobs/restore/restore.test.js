@@ -160,10 +160,7 @@ test("peer names need not resolve: the tool is given the cluster's own spelling,
   );
   expect(warnings[0]).toContain('https://a.invalid:2380');
   expect(
-    await world.cli.error(
-      'restore',
-      ...restore('--name', 'a', '--initial-advertise-peer-urls', 'https://127.0.0.1:1'),
-    ),
+    await world.cli.error('restore', ...restore('--name', 'a', '--initial-advertise-peer-urls', 'https://127.0.0.1:1')),
   ).toMatchObject({ exit: 2 });
 });
 

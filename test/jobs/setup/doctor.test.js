@@ -54,8 +54,7 @@ describe('doctor', () => {
       ...['write', 'listing', 'ranges', 'multipart', 'conditions', 'checksums', 'versions', 'sse', 'delete'].map(
         (name) => `skipped ${name}`,
       ),
-      ...['ok table', 'ok encryption', 'skipped replica',
-      'ok kit', 'ok alarms'],
+      ...['ok table', 'ok encryption', 'skipped replica', 'ok kit', 'ok alarms'],
     ]);
     expect([await world.keys(), await world.openUploads()]).toEqual([[], []]);
   });
