@@ -11,7 +11,6 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { baseNode } from './base-node.mjs';
 
@@ -27,7 +26,7 @@ const LICENCES = 'lifeboat-LICENSES.txt';
  * @param {string} node
  * @param {string} workDir
  */
-async function inject(node, workDir) {
+function inject(node, workDir) {
   /** @type {(command: string, ...args: string[]) => unknown} */
   const run = (command, ...args) => execFileSync(command, args, { cwd: workDir, stdio: 'pipe' });
   const config = {
@@ -48,8 +47,9 @@ async function inject(node, workDir) {
   const executable = join(workDir, 'lifeboat');
   copyFileSync(node, executable);
   chmodSync(executable, 0o755);
-  const postject = createRequire(import.meta.url)(join(PARTS, 'postject.cjs'));
-  await postject.inject(executable, 'NODE_SEA_BLOB', readFileSync(join(workDir, 'sea.blob')), { sentinelFuse: FUSE });
+  // In a process of its own, since it prints warnings that mean nothing.
+  const script = `require(process.argv[1]).inject('lifeboat', 'NODE_SEA_BLOB', fs.readFileSync('sea.blob'), { sentinelFuse: '${FUSE}' })`;
+  run(process.execPath, '-e', script, join(PARTS, 'postject.cjs'));
   // Node itself has no such command, so this passes only if the CLI is what starts.
   run(executable, 'help', 'restore');
 }
@@ -58,14 +58,14 @@ async function inject(node, workDir) {
  * @param {ReturnType<typeof baseNode>} node
  * @param {string} outDir
  */
-async function buildExecutable(node, outDir) {
+function buildExecutable(node, outDir) {
   mkdirSync(outDir, { recursive: true });
   const workDir = mkdtempSync(join(outDir, '.building-'));
   try {
     copyFileSync(join(PARTS, 'main.js'), join(workDir, 'main.js'));
     const notices = `=== Node.js ${node.version}\n\n${node.licence}\n${readFileSync(join(PARTS, 'LICENSES.txt'))}`;
     writeFileSync(join(workDir, LICENCES), notices);
-    await inject(node.path, workDir);
+    inject(node.path, workDir);
     for (const name of [LICENCES, 'lifeboat']) renameSync(join(workDir, name), join(outDir, name));
   } finally {
     rmSync(workDir, { recursive: true, force: true });
@@ -76,7 +76,7 @@ try {
   // scripts/run.mjs has moved to a Node 24 that may not be self-contained, and names the one that npm ran.
   const node = baseNode(process.env.LIFEBOAT_EXE_NODE || process.env.LIFEBOAT_HOST_NODE || process.execPath);
   const outDir = resolve(process.argv[2] ?? join(ROOT, 'build'));
-  await buildExecutable(node, outDir);
+  buildExecutable(node, outDir);
   console.log(`Built ${join(outDir, 'lifeboat')} from Node ${node.version}.`);
 } catch (error) {
   console.error(error instanceof Error ? error.message : error);
