@@ -9,6 +9,7 @@ import { resolveSetting } from '../shared/config/precedence.ts';
 import type { SettingValues } from '../shared/config/variables.ts';
 import { hasCode, usage } from '../shared/core/errors.ts';
 import { shellWord } from '../shared/core/text.ts';
+import { SECOND } from '../shared/core/units.ts';
 import { Cli } from './cli.ts';
 import { flagsFromHost, type HostFlags, needsCredentials } from './flags/host-flags.ts';
 import { hasFlag, waitOf } from './flags/options.ts';
@@ -16,13 +17,27 @@ import { reporter } from './process/terminal.ts';
 
 type Flags = HostFlags & { writeOut: string; wait?: boolean; timeout?: number };
 
+/** An agent must start, and `health` must answer, while the store is out of reach. */
+const STORE_PATIENCE = 5 * SECOND;
+
 /** Adds the other members to the local endpoint. The time that this takes counts towards --timeout. */
-async function withEveryMember<F extends Flags>(flags: F, signal: AbortSignal): Promise<F> {
+async function withEveryMember<F extends Flags>(flags: F, setup: EtcdSetup, signal: AbortSignal): Promise<F> {
   const { otherMembersUrls } = await import('../shared/etcd/other-members.ts');
   const local = new Cli({ ...flags, stack: false }, signal);
   const deadline = Date.now() + waitOf(flags);
-  const urls = await otherMembersUrls(local.context, local.settings.etcd(), deadline);
-  if (urls.length) reporter.info(`From that member's list, the others: ${urls.join()}`);
+  const { memberLeads } = await import('../shared/jobs/agent/member-leads.ts');
+  const etcd = local.settings.etcd();
+  async function openStore() {
+    const cli = new Cli(flags, AbortSignal.any([signal, AbortSignal.timeout(STORE_PATIENCE)]));
+    return cli.namesStore && cli.way !== 'url' ? cli.wholeStore() : undefined;
+  }
+  let leads: Promise<string[]> | undefined;
+  const askOnce = () => {
+    leads ??= memberLeads(etcd, setup, openStore);
+    return leads;
+  };
+  const urls = await otherMembersUrls(local.context, etcd, askOnce, deadline);
+  if (urls.length) reporter.info(`From the cluster's list, the others: ${urls.join()}`);
   const endpoints = [flags.endpoints, ...urls].join();
   if (!flags.wait) return { ...flags, endpoints };
   return { ...flags, endpoints, timeout: Math.max(0, deadline - Date.now()) };
@@ -85,7 +100,7 @@ export async function onHost<F extends Flags>(
   const isAskedByFile = HOST_FINDERS.some((finder) => fromFile[finder]);
   const added = flagsFromHost(command, setup, reporter, isAskedByFile ? fromFile : {});
   let flags: F = { ...known, ...added, host: setup, findsOthers: Boolean(added.endpoints) };
-  if (added.endpoints) flags = await withEveryMember(flags, signal);
+  if (added.endpoints) flags = await withEveryMember(flags, setup, signal);
   const cli = new Cli(flags, signal);
 
   const restoresByHand = hasFlag(command, 'initialAdvertisePeerUrls') && !flags.ifEmpty;

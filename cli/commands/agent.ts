@@ -1,3 +1,4 @@
+import type { EtcdSetup } from '../../shared/config/etcd-setup.ts';
 import { Settings } from '../../shared/config/settings.ts';
 import type { SettingValues } from '../../shared/config/variables.ts';
 import { runAgent } from '../../shared/jobs/agent/agent.ts';
@@ -8,6 +9,7 @@ import { AGENT_FLAGS, agentHasNoStack } from '../flags/agent-flags.ts';
 interface Flags extends SettingValues {
   /** Not a flag: etcd's address comes from --kubeadm or --etcd-config. */
   findsOthers?: boolean;
+  host?: EtcdSetup;
 }
 
 export default define<Flags>({
@@ -19,12 +21,12 @@ export default define<Flags>({
     'agent --config /etc/lifeboat/agent.json',
   ],
   shared: AGENT_FLAGS,
-  async run({ context, way }, { findsOthers, ...values }) {
+  async run({ context, way }, { findsOthers, host, ...values }) {
     // Only this host's member is kept, since the others may be replaced while the agent runs.
     if (findsOthers) values.endpoints = String(values.endpoints).split(',')[0];
     if (way === 'stack') throw agentHasNoStack();
     const options = await agentOptions(context, new Settings(values));
-    await runAgent(context, { ...options, findsOthers });
+    await runAgent(context, { ...options, host: findsOthers ? host : undefined });
     context.report.info('Stopped.');
   },
 });

@@ -1,5 +1,7 @@
 // The agent's settings, all checked before it starts: a mistake must not first show at 03:47.
+
 import { keysOf } from '../../config/encryption-keys.ts';
+import type { EtcdSetup } from '../../config/etcd-setup.ts';
 import { journalInterval } from '../../config/journal-interval.ts';
 import { DEFAULT_SCHEDULES, maxAgeFor, parseSchedule, type Schedule } from '../../config/schedules.ts';
 import type { Settings } from '../../config/settings.ts';
@@ -20,8 +22,8 @@ export interface AgentOptions {
   journal: boolean;
   journalInterval?: number;
   listen?: Address;
-  /** The endpoint is this host's member, which is asked for the others on every run. */
-  findsOthers?: boolean;
+  /** Set if the endpoint is that of this host's member. The others are then looked for on every run. */
+  host?: EtcdSetup;
 }
 
 function checkEtcdCredentials({ report }: Context, settings: Settings): void {

@@ -17,7 +17,7 @@ import { notOwnBackups, OwnCluster } from './own-cluster.ts';
 import { stateDirectory } from './store-memory.ts';
 import { readStore } from './store-reading.ts';
 import { TaskRunner } from './task-runner.ts';
-import { backUpNow, backupTask, drillTask, journalTask, pruneTask, rollUpTask } from './tasks.ts';
+import { backUpNow, backupTask, currentEtcd, drillTask, journalTask, pruneTask, rollUpTask } from './tasks.ts';
 import type { Outcome, ScheduledTask } from './turns.ts';
 
 /** How often an agent looks whether the one that is at work has finished, failed or died. */
@@ -46,7 +46,7 @@ class Agent {
     this.#options = options;
     this.metrics = new AgentMetrics(Store.open(context, options.settings).root, options);
     this.#kit = new KitKeeper(options.settings);
-    this.#cluster = new OwnCluster(() => options.settings.etcd());
+    this.#cluster = new OwnCluster((store) => currentEtcd(store, options));
     this.runner = new TaskRunner(context, options.settings, this.metrics);
   }
 

@@ -34,14 +34,14 @@ interface Finding {
 }
 
 export class OwnCluster {
-  readonly #etcd: () => EtcdSettings;
+  readonly #etcd: (store: Store) => Promise<EtcdSettings>;
   /** What the last answer from etcd showed of a snapshot. It stands while etcd is down. */
   #known?: Finding;
   /** The newest snapshot when this agent started, or last lost sight of its etcd, which may have been replaced meanwhile. */
   #doubted?: string;
   #isInSight = false;
 
-  constructor(etcd: () => EtcdSettings) {
+  constructor(etcd: (store: Store) => Promise<EtcdSettings>) {
     this.#etcd = etcd;
   }
 
@@ -53,7 +53,7 @@ export class OwnCluster {
     // Before etcd is asked, so that a backup which lands meanwhile cannot look like a fallen revision.
     const newest = await lastOwnBackup(store);
     if (!newest) return undefined;
-    const etcd = { ...this.#etcd(), maxResponse: MAX_RESPONSE };
+    const etcd = { ...(await this.#etcd(store)), maxResponse: MAX_RESPONSE };
     const seen = await ifAble(
       withSurvey(etcd, store.signal, (survey) => this.#compare(survey.member(survey.source), newest)),
     );
@@ -61,7 +61,8 @@ export class OwnCluster {
     this.#known = seen ?? this.#known;
     const difference = this.#known?.timeline === newest.timeline ? this.#known.difference : undefined;
 
-    const by = sha256(JSON.stringify([hostname(), etcd.endpoints]));
+    // The endpoints after the first may be members that come and go.
+    const by = sha256(JSON.stringify([hostname(), etcd.endpoints.slice(0, 1)]));
     const now = await store.now();
     const sighting = await store.runs.readNote(SIGHTING);
     const age = sighting?.timeline === newest.timeline ? Math.abs(now - Number(sighting.at)) : Infinity;

@@ -3,6 +3,7 @@ import { corrupt, hasCode } from '../../core/errors.ts';
 import { plural } from '../../core/text.ts';
 import { formatBytes, isoTime, MINUTE } from '../../core/units.ts';
 import { parseEndpoints } from '../../etcd/endpoints.ts';
+import type { EtcdSettings } from '../../etcd/etcd-access.ts';
 import { otherMembersUrls } from '../../etcd/other-members.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import { requireNoLeak } from '../../store/new-snapshot.ts';
@@ -15,19 +16,24 @@ import { prune, pruneOptions } from '../maintain/prune.ts';
 import { rollUpUnlessBusy } from '../rollup/roll-up.ts';
 import type { AgentOptions } from './agent-options.ts';
 import { backUpChanges } from './extra-backup.ts';
+import { memberLeads, noteOthers } from './member-leads.ts';
 import type { OwnCluster } from './own-cluster.ts';
 import { type Outcome, readVerdict, takeTurn } from './turns.ts';
 
 /** How long a task waits for the same job, when a person or the journal has started it. */
 const lockWait = 10 * MINUTE;
 
+/** The way to every member that is known now. */
+export async function currentEtcd(store: Store, { settings, host }: AgentOptions): Promise<EtcdSettings> {
+  const etcd = settings.etcd();
+  if (!host) return etcd;
+  const others = await otherMembersUrls(store.context, etcd, () => memberLeads(etcd, host, async () => store));
+  await noteOthers(etcd, others);
+  return { ...etcd, endpoints: [...etcd.endpoints, ...parseEndpoints(others.join())] };
+}
+
 async function currentBackupOptions(store: Store, agent: AgentOptions): Promise<BackupOptions> {
-  const options = backupOptions(agent.settings, agent.maxAge);
-  if (!agent.findsOthers) return options;
-  const { etcd } = options;
-  const others = await otherMembersUrls(store.context, etcd, 0);
-  if (!others.length) return options;
-  return { ...options, etcd: { ...etcd, endpoints: [...etcd.endpoints, ...parseEndpoints(others.join())] } };
+  return { ...backupOptions(agent.settings, agent.maxAge), etcd: await currentEtcd(store, agent) };
 }
 
 /** `isReplaced` says whether the stored backups are of another etcd, so that none of them will do. */

@@ -43,7 +43,7 @@ export async function checkOwnStore(store: Store, settings: Settings): Promise<s
   const [{ problem }] = await checkStore(store, false);
   if (problem) throw LifeboatError.from(problem);
   await requireNoLeak(store);
-  return new OwnCluster(() => settings.etcd()).difference(store);
+  return new OwnCluster(async () => settings.etcd()).difference(store);
 }
 
 /** Kubernetes' data is no use without its keys, so someone must keep them. */
