@@ -9,6 +9,8 @@ import { describeCauses } from '../shared/core/causes.ts';
 import { debugIsSetInEnvironment, isDebugging, startDebugging, stopDebugging } from '../shared/core/debug.ts';
 import { LifeboatError, messageOf, toLifeboatError } from '../shared/core/errors.ts';
 import { printable } from '../shared/core/text.ts';
+import { places } from '../shared/jobs/install/places.ts';
+import { borrowAgentVariables } from '../shared/jobs/install/saved-variables.ts';
 import { removeOldCopies } from '../shared/points/cache/old-copies.ts';
 import { Cli } from './cli.ts';
 import { blameFile, type ConfigFile, readConfigFile } from './flags/config-file.ts';
@@ -145,12 +147,11 @@ export const define =
       let file: ConfigFile | undefined;
       const work = async () => {
         refuseRepeats();
-        // First, since it may add AWS variables.
-        const own = ownSettings?.(flags);
+        if (!hasTwoStores) handOn(flags);
+        file = ownSettings?.(flags) ?? readConfigFile(command, flags, { report: reporter, ignored: notFromFile, notLent });
+        if (!ownSettings && file?.values.bucket && file.path === places().settings) borrowAgentVariables(reporter);
         await prepareAws();
         await removeOldCopies(defaultCacheDir(), reporter);
-        if (!hasTwoStores) handOn(flags);
-        file = own ?? readConfigFile(command, flags, { report: reporter, ignored: notFromFile, notLent });
         const fromFile = file ? { ...file.values, config: file.path } : {};
         const opened = await open(command, over(flags, fromFile), { fromFile, hasOwnKubeadm }, signal);
         await opened.cli.namingOtherClusters(() => run(opened.cli, opened.flags, ...command.processedArgs));

@@ -24,12 +24,15 @@ export async function requestFirstWork(directory: string): Promise<void> {
   await writeFile(join(directory, REQUEST), '');
 }
 
-/** Does nothing unless it was asked to. */
+/** An agent that was not installed may have no right to look. */
+export const isRequested = async (directory: string) =>
+  Boolean(await statIfExists(join(directory, REQUEST)).catch(() => undefined));
+
+/** Does nothing unless it was asked to. The request goes first, which shows that it was seen. */
 export async function answerFirstWork(directory: string, work: () => Promise<FirstWork>): Promise<void> {
-  // An agent that was not installed may have no right to look.
-  if (!(await statIfExists(join(directory, REQUEST)).catch(() => undefined))) return;
-  const answer = JSON.stringify(await work());
+  if (!(await isRequested(directory))) return;
   await rm(join(directory, REQUEST), { force: true });
+  const answer = JSON.stringify(await work());
   await publishFile(join(directory, ANSWER), true, (draft) => writeFile(draft, answer));
 }
 

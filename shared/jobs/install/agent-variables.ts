@@ -1,27 +1,18 @@
 // /etc/lifeboat/agent.env: the variables of this shell that the agent needs to reach AWS. No value is ever shown.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { parseEnv } from 'node:util';
-import { COMMENT } from '../../config/environment-file.ts';
 import { awsSetting, expandHome } from '../../core/aws/profile.ts';
 import { LifeboatError, usage } from '../../core/errors.ts';
-import { readSettingsFile } from '../../core/settings-file.ts';
 import { type FileChange, planText } from './file-changes.ts';
 import { places } from './places.ts';
+import { CARRIED, savedText, savedVariables, type Variables } from './saved-variables.ts';
 import { refuseTemporary } from './unit-files.ts';
 
-export type Variables = Record<string, string>;
-
 const PRIVATE = 0o600;
-const CARRIED = /^(AWS_\w+|(HTTPS?|NO)_PROXY|(https?|no)_proxy|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE)$/;
 /** These are for the AWS CLI's display, or are set by this program itself. */
 const NOT_CARRIED = /^AWS_(SDK_JS_|CLI_|PAGER$|DEFAULT_OUTPUT$)/;
 const NAMES_FILE = /_(FILE|BUNDLE|CERTS)$/;
 const PROFILE_FILES = { AWS_CONFIG_FILE: '~/.aws/config', AWS_SHARED_CREDENTIALS_FILE: '~/.aws/credentials' };
-
-const savedText = () => (existsSync(places().variables) ? readSettingsFile(places().variables) : '');
-
-export const savedVariables = () => parseEnv(savedText().replace(COMMENT, '')) as Variables;
 
 /** A path is made absolute, since the agent starts in `/`. */
 export function shellVariables(): Variables {

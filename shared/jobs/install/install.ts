@@ -5,19 +5,21 @@ import type { Settings } from '../../config/settings.ts';
 import type { SettingValues } from '../../config/variables.ts';
 import { sleep } from '../../core/async.ts';
 import { hasCode, LifeboatError } from '../../core/errors.ts';
+import { MINUTE } from '../../core/units.ts';
 import { hasKeys } from '../../history/required-keys.ts';
 import { openResets } from '../../history/resets.ts';
 import { storeSource } from '../../history/store-source.ts';
 import type { Store } from '../../store/store.ts';
 import { agentOptions } from '../agent/agent-options.ts';
-import { type FirstWork, readFirstWork, requestFirstWork } from '../agent/first-work.ts';
+import { type FirstWork, isRequested, readFirstWork, requestFirstWork } from '../agent/first-work.ts';
 import { kitState } from '../kit/kit-state.ts';
 import { hostKit } from '../kit/put-kit.ts';
 import { listKits } from '../kit/stored-kits.ts';
 import { checkStoredSnapshot } from '../maintain/stored-bytes.ts';
 import { readBack } from '../maintain/verify.ts';
 import { planSettings, refuseTemporaryFiles } from './agent-settings.ts';
-import { planVariables, type Variables } from './agent-variables.ts';
+import { planVariables } from './agent-variables.ts';
+import type { Variables } from './saved-variables.ts';
 import { applyChange, type FileChange, planCopy } from './file-changes.ts';
 import { places, UNIT_NAME } from './places.ts';
 import { checkEtcd, checkKit, checkOwnStore, refuseShorterRetention } from './preflight.ts';
@@ -25,6 +27,9 @@ import { agentLog, agentProcess, systemctl } from './systemd.ts';
 import { planFolderDropIn, planUnit, requireUsableFolder } from './unit-files.ts';
 
 const POLL_MS = 500;
+/** How long a started agent may take to see the request. Its backup then takes as long as it needs. */
+const TIME_TO_START = 5 * MINUTE;
+const CHECK_DROP_INS = `Check with \`systemctl cat ${UNIT_NAME}\` that no drop-in gives it another program or other settings.`;
 const EXECUTABLE = 0o755;
 const AWS_USERS = ['bucket', 'secret', 'identitySecret', 'discoveryTags', 'discoveryAsg'] as const;
 
@@ -115,6 +120,8 @@ async function startAgent(store: Store): Promise<FirstWork> {
     if (!isRunning) throw await agentStopped(store, startedAt);
     const work = await readFirstWork(places().state);
     if (work) return work;
+    if (Date.now() - startedAt > TIME_TO_START && (await isRequested(places().state)))
+      throw new LifeboatError('deadline', 'The unit runs, but the agent has not begun its first backup.', CHECK_DROP_INS);
     await sleep(POLL_MS, signal);
   }
 }
@@ -137,10 +144,7 @@ async function checkFirstWork(store: Store, { snapshotId, kitId, problem }: Firs
   const kits = new KitFolder(store.archive);
   const kit = kitId ? await kits.document(kitId) : undefined;
   if (kit) await kits.read(kit);
-  if (plan.storesKit && !kit) {
-    const hint = `Check with \`systemctl cat ${UNIT_NAME}\` that no drop-in gives it other settings.`;
-    throw new LifeboatError('check-failed', 'The agent has stored a backup, but no kit.', hint);
-  }
+  if (plan.storesKit && !kit) throw new LifeboatError('check-failed', 'The agent has stored a backup, but no kit.', CHECK_DROP_INS);
   const gap = (await kitState(manifest, () => listKits(store), plan))?.problem;
   if (gap) {
     const hint = 'Add the file that has it with --kit-paths. If you keep it in another way, add --keys-elsewhere.';

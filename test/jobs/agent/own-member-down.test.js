@@ -39,7 +39,8 @@ test("the agent, `backup` and `health` go on, by the agent's note, the store or 
   await reachesStore(forgetful, 'after a restart');
   await forgetful.stop();
   expect((await newHost().json('backup', ...alone, ...store)).quorum).toMatchObject(twoOfThree);
-  expect(await newHost().json('health', ...hostOf(own, cluster.initialCluster))).toMatchObject(twoOfThree);
+  const everyHost = cluster.members.map(({ name, host, peerUrl }) => `${name}=http://${host}:${new URL(peerUrl).port}`);
+  expect(await newHost().json('health', ...hostOf(own, everyHost.join()))).toMatchObject(twoOfThree);
   expect(await newHost().error('health', ...alone)).toMatchObject({ code: 'connection-refused' });
 });
 

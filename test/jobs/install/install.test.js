@@ -11,6 +11,8 @@ import { once } from '../../support/agent.js';
 import { newKey } from '../../support/encryption.js';
 import { systemdHost } from '../../support/installed.js';
 import { kubeadmDirFor, readTree, writeTree } from '../../support/kits.js';
+import { hostClockOffBy } from '../../support/clock.js';
+import { DAY } from '../../../shared/core/units.ts';
 import { etcd, servers } from '../../support/world.js';
 
 const UNIT = 'etc/systemd/system/lifeboat-agent.service';
@@ -87,6 +89,8 @@ test('with kubeadm and a bucket, the agent gets the AWS keys unseen and stores a
   expect(modeOf(host.at('etc/lifeboat/agent.env'))).toBe('600');
   const [kit] = await shell.json('kit', 'list', ...store);
   expect(stdout).toContain(`the kit ${kit.id}`);
+
+  expect((await host.cli.json('kit', 'list', '--config', host.at('etc/lifeboat/agent.json')))[0].id).toBe(kit.id);
 
   // From a new shell. No backup is due, and the agent must still prove itself.
   const first = host.settings();
@@ -184,4 +188,15 @@ test('as the last step of a recovery, it records the reset and leaves it open; a
   await host.stop();
   rmSync(host.at('mnt/backups'), { recursive: true });
   expect((await host.cli.error('install', '--apply')).hint).toContain('still mounted');
+});
+
+test('on a rebuilt host, it does not let the default retention prune what the store has kept', async () => {
+  const host = systemdHost();
+  const store = ['--endpoints', cluster.endpoints, '--folder', host.at('mnt/backups')];
+  // Of two in one old day, the defaults keep one at most.
+  const past = host.cli.with(hostClockOffBy(-800 * DAY));
+  for (const cli of [past, past, host.cli]) await cli.ok('backup', ...store);
+  expect((await host.cli.error('install', ...store, '--apply')).message).toContain('that the agent would prune');
+  expect(host.read('run/calls')).toBeUndefined();
+  await host.cli.ok('install', ...store, '--keep-within', '3y');
 });
