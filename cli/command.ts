@@ -148,7 +148,8 @@ export const define =
       const work = async () => {
         refuseRepeats();
         if (!hasTwoStores) handOn(flags);
-        file = ownSettings?.(flags) ?? readConfigFile(command, flags, { report: reporter, ignored: notFromFile, notLent });
+        file =
+          ownSettings?.(flags) ?? readConfigFile(command, flags, { report: reporter, ignored: notFromFile, notLent });
         if (!ownSettings && file?.values.bucket && file.path === places().settings) borrowAgentVariables(reporter);
         await prepareAws();
         await removeOldCopies(defaultCacheDir(), reporter);

@@ -19,10 +19,10 @@ import { checkStoredSnapshot } from '../maintain/stored-bytes.ts';
 import { readBack } from '../maintain/verify.ts';
 import { planSettings, refuseTemporaryFiles } from './agent-settings.ts';
 import { planVariables } from './agent-variables.ts';
-import type { Variables } from './saved-variables.ts';
 import { applyChange, type FileChange, planCopy } from './file-changes.ts';
 import { places, UNIT_NAME } from './places.ts';
 import { checkEtcd, checkKit, checkOwnStore, refuseShorterRetention } from './preflight.ts';
+import type { Variables } from './saved-variables.ts';
 import { agentLog, agentProcess, systemctl } from './systemd.ts';
 import { planFolderDropIn, planUnit, requireUsableFolder } from './unit-files.ts';
 
@@ -121,7 +121,11 @@ async function startAgent(store: Store): Promise<FirstWork> {
     const work = await readFirstWork(places().state);
     if (work) return work;
     if (Date.now() - startedAt > TIME_TO_START && (await isRequested(places().state)))
-      throw new LifeboatError('deadline', 'The unit runs, but the agent has not begun its first backup.', CHECK_DROP_INS);
+      throw new LifeboatError(
+        'deadline',
+        'The unit runs, but the agent has not begun its first backup.',
+        CHECK_DROP_INS,
+      );
     await sleep(POLL_MS, signal);
   }
 }
@@ -144,7 +148,8 @@ async function checkFirstWork(store: Store, { snapshotId, kitId, problem }: Firs
   const kits = new KitFolder(store.archive);
   const kit = kitId ? await kits.document(kitId) : undefined;
   if (kit) await kits.read(kit);
-  if (plan.storesKit && !kit) throw new LifeboatError('check-failed', 'The agent has stored a backup, but no kit.', CHECK_DROP_INS);
+  if (plan.storesKit && !kit)
+    throw new LifeboatError('check-failed', 'The agent has stored a backup, but no kit.', CHECK_DROP_INS);
   const gap = (await kitState(manifest, () => listKits(store), plan))?.problem;
   if (gap) {
     const hint = 'Add the file that has it with --kit-paths. If you keep it in another way, add --keys-elsewhere.';

@@ -10,7 +10,8 @@ export type Variables = Record<string, string>;
 
 /** Those that bear on reaching AWS. */
 export const CARRIED = /^(AWS_\w+|(HTTPS?|NO)_PROXY|(https?|no)_proxy|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE)$/;
-const SAYS_WHO_OR_WHERE = /^AWS_(ACCESS_KEY_ID|(DEFAULT_)?PROFILE|ENDPOINT_URL|WEB_IDENTITY|CONTAINER_|CONFIG_FILE|SHARED_)/;
+const SAYS_WHO_OR_WHERE =
+  /^AWS_(ACCESS_KEY_ID|(DEFAULT_)?PROFILE|ENDPOINT_URL|WEB_IDENTITY|CONTAINER_|CONFIG_FILE|SHARED_)/;
 
 const parse = (text: string) => parseEnv(text.replace(COMMENT, '')) as Variables;
 

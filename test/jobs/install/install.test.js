@@ -7,12 +7,12 @@ import { awsEnv, CREDENTIALS } from '../../../local/aws.ts';
 import { Cluster } from '../../../local/etcd.ts';
 import { Authority } from '../../../local/pki.ts';
 import { freePort, waitFor } from '../../../local/processes.ts';
+import { DAY } from '../../../shared/core/units.ts';
 import { once } from '../../support/agent.js';
+import { hostClockOffBy } from '../../support/clock.js';
 import { newKey } from '../../support/encryption.js';
 import { systemdHost } from '../../support/installed.js';
 import { kubeadmDirFor, readTree, writeTree } from '../../support/kits.js';
-import { hostClockOffBy } from '../../support/clock.js';
-import { DAY } from '../../../shared/core/units.ts';
 import { etcd, servers } from '../../support/world.js';
 
 const UNIT = 'etc/systemd/system/lifeboat-agent.service';
