@@ -7,6 +7,7 @@ import { awsEnv, CREDENTIALS } from '../../../local/aws.ts';
 import { Cluster } from '../../../local/etcd.ts';
 import { Authority } from '../../../local/pki.ts';
 import { freePort, waitFor } from '../../../local/processes.ts';
+import { CLI } from '../../../local/stack.ts';
 import { DAY } from '../../../shared/core/units.ts';
 import { once } from '../../support/agent.js';
 import { hostClockOffBy } from '../../support/clock.js';
@@ -199,4 +200,15 @@ test('on a rebuilt host, it does not let the default retention prune what the st
   expect((await host.cli.error('install', ...store, '--apply')).message).toContain('that the agent would prune');
   expect(host.read('run/calls')).toBeUndefined();
   await host.cli.ok('install', ...store, '--keep-within', '3y');
+});
+
+test('it puts its executable in place, and keeps the one that was there', async () => {
+  const host = systemdHost({ linked: false });
+  const program = `#!/bin/sh\nexec '${process.execPath}' '${CLI}' "$@"\n`;
+  writeTree({ 'root/lifeboat': program, 'usr/local/bin/lifeboat': 'an older release' }, host.root);
+  const shell = host.cli.with({ LIFEBOAT_EXECUTABLE: host.at('root/lifeboat') });
+  await shell.ok('install', ...plainly(host), '--no-journal', '--apply');
+  const { lifeboat, ...kept } = readTree(host.at('usr/local/bin'));
+  expect(lifeboat).toEqual([program, '755']);
+  expect(Object.values(kept)).toEqual([['an older release', '644']]);
 });
