@@ -164,3 +164,6 @@ export async function publishFile<T>(path: string, replace: boolean, write: (dra
     return result;
   }, dirname(path));
 }
+
+/** Whether an absolute path is that folder, or lies in it. No link is followed. */
+export const isWithin = (path: string, folder: string) => join(path, '/').startsWith(join(folder, '/'));

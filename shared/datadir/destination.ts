@@ -1,34 +1,12 @@
-import {
-  access,
-  chmod,
-  chown,
-  constants,
-  lchown,
-  mkdir,
-  readdir,
-  readFile,
-  realpath,
-  rename,
-  stat,
-} from 'node:fs/promises';
+import { access, chmod, chown, constants, lchown, mkdir, readdir, realpath, rename, stat } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { errno, LifeboatError, usage } from '../core/errors.ts';
-import { nearestFolder, removeAbandoned, statIfExists, sync } from '../core/files.ts';
+import { isWithin, nearestFolder, removeAbandoned, statIfExists, sync } from '../core/files.ts';
+import { mountPoints } from '../core/mounts.ts';
 import { idPrefix } from '../model/ids.ts';
 import { ASIDE } from './contents.ts';
 import { mayWrite, type Owner } from './owner.ts';
 import { refuseRunningEtcd } from './running-etcd.ts';
-
-/** In each line of mountinfo, the fifth field is the mount point, with a space written as `\040`. */
-const mountPointOf = (line: string) => line.split(' ')[4]?.replaceAll('\\040', ' ');
-
-async function mountPoints(): Promise<string[]> {
-  // Only Linux has this file.
-  const mounts = await readFile('/proc/self/mountinfo', 'utf8').catch(() => '');
-  return mounts.split('\n').flatMap((line) => mountPointOf(line) ?? []);
-}
-
-export const isWithin = (path: string, dir: string) => relative(dir, path).split('/')[0] !== '..';
 
 async function isWritable(dir: string): Promise<boolean> {
   try {

@@ -5,6 +5,7 @@ import { type FileHandle, readdir, readFile, readlink, statfs } from 'node:fs/pr
 import { basename, join } from 'node:path';
 import { errno, LifeboatError } from '../core/errors.ts';
 import { statIfExists, withFile } from '../core/files.ts';
+import { mounts } from '../core/mounts.ts';
 
 /** Reaches `default/member/snap/db`, for someone who names the parent of the data directory. */
 const SEARCH_DEPTH = 4;
@@ -36,9 +37,7 @@ const readProc = (path: string) => readFile(`/proc/${path}`, 'utf8').catch(() =>
 async function deviceOf(file: FileHandle): Promise<string | undefined> {
   const about = await readProc(`self/fdinfo/${file.fd}`);
   const mountId = about?.match(/^mnt_id:\s*(\d+)/m)?.[1];
-  const mounts = await readProc('self/mountinfo');
-  const mount = mounts?.split('\n').find((line) => line.startsWith(`${mountId} `));
-  const majorAndMinor = mount?.split(' ')[2]?.split(':');
+  const majorAndMinor = (await mounts()).find(({ id }) => id === mountId)?.device.split(':');
   return majorAndMinor?.map((number) => Number(number).toString(16).padStart(2, '0')).join(':');
 }
 

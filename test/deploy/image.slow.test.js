@@ -1,6 +1,6 @@
 // The image: unpacked by umoci, and run by runc as the chart's pods say. The test plays the kubelet's part.
 import { randomUUID } from 'node:crypto';
-import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { Authority } from '../../local/pki.ts';
@@ -199,5 +199,10 @@ describe.runIf(isRoot)("the chart's pod, with a read-only root", () => {
     );
     expect(readFileSync(join(out, host.pki, 'sa.key'))).toEqual(readFileSync(join(host.pki, 'sa.key')));
     expect(readFileSync(join(out, 'etc/kubernetes/manifests/etcd.yaml'))).toEqual(readFileSync(host.manifest));
+
+    // A recovery puts a new folder there, which only a new container sees.
+    renameSync(host.kubeadmDir, `${host.kubeadmDir}.old`);
+    expect((await child.finished).code, child.log).toBe(1);
+    expect(child.log).toContain("The host's /etc/kubernetes has been moved or deleted");
   });
 });

@@ -1,5 +1,6 @@
 // Runs every job on its schedule, each in a loop of its own, until the signal fires.
 import { setMaxListeners } from 'node:events';
+import { kubeadmDir } from '../../config/distributions/kubeadm.ts';
 import { REPORT_PAUSE } from '../../config/schedules.ts';
 import { sleep } from '../../core/async.ts';
 import type { Context } from '../../core/context.ts';
@@ -12,6 +13,7 @@ import { AgentMetrics, type TaskName } from './agent-metrics.ts';
 import type { AgentOptions } from './agent-options.ts';
 import { answerFirstWork, type FirstWork } from './first-work.ts';
 import { KitKeeper } from './kit-keeper.ts';
+import { watchMount } from './lost-mount.ts';
 import { serveMetrics } from './metrics-server.ts';
 import { notOwnBackups, OwnCluster } from './own-cluster.ts';
 import { stateDirectory } from './store-memory.ts';
@@ -180,7 +182,7 @@ function announce(context: Context, { settings, schedules, journal }: AgentOptio
   context.report.info(`Anything overdue runs now. Next: ${nextOf('backup')}, ${nextOf('drill')}, ${nextOf('prune')}.`);
 }
 
-/** Returns once the signal has fired and every task has cleaned up. It throws only for a setting that cannot work. */
+/** Returns once the signal has fired and every task has cleaned up. It throws only for what needs a new start. */
 export async function runAgent(outer: Context, options: AgentOptions): Promise<void> {
   const failing = new AbortController();
   const signal = AbortSignal.any([outer.signal, failing.signal]);
@@ -200,6 +202,7 @@ export async function runAgent(outer: Context, options: AgentOptions): Promise<v
       agent.keepSchedule('prune'),
       agent.keepKit(),
       agent.keepGauges(),
+      watchMount(kubeadmDir(), signal),
       ...(options.journal ? [agent.keepJournal(), agent.keepRolledUp()] : []),
     ];
     await Promise.all(loops.map((loop) => loop.catch(stop)));

@@ -65,7 +65,7 @@ export async function planInstall(store: Store, options: InstallOptions): Promis
   const { values, settings, shell, force } = options;
   const usesAws = AWS_USERS.some((name) => settings.text(name) && !(name === 'bucket' && store.folder));
   await agentOptions(store.context, settings);
-  if (store.folder) requireUsableFolder(store.folder);
+  if (store.folder) await requireUsableFolder(store.folder);
   refuseTemporaryFiles(values);
   const settingsFile = await planSettings(values);
   const files = [

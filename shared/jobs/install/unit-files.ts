@@ -3,6 +3,8 @@ import { accessSync, constants, existsSync, readFileSync, realpathSync, statSync
 import { basename, dirname, join } from 'node:path';
 import { COMMENT } from '../../config/environment-file.ts';
 import { errno, LifeboatError, usage } from '../../core/errors.ts';
+import { isWithin, nearestFolder } from '../../core/files.ts';
+import { mountPoints, unescapePath } from '../../core/mounts.ts';
 import { printable, shellWord } from '../../core/text.ts';
 import { type FileChange, planText, textIfExists } from './file-changes.ts';
 import { hostPath, places, UNIT_NAME } from './places.ts';
@@ -10,8 +12,6 @@ import UNIT from './unit-text.ts';
 
 const READABLE = 0o644;
 const DROP_IN_HEADING = '# `lifeboat install` writes this file. Put settings of your own in another.';
-
-const isInside = (path: string, folder: string) => `${path}/`.startsWith(join(folder, '/'));
 
 const linesOf = (text: string) =>
   text
@@ -41,15 +41,11 @@ function realPath(path: string): string {
   return existsSync(path) ? realpathSync(path) : join(realPath(dirname(path)), basename(path));
 }
 
-const nearestExisting = (path: string): string => (existsSync(path) ? path : nearestExisting(dirname(path)));
-
-/** The second column of a table of file systems, in which a space is `\040`. */
-function mountPointsIn(table: string): string[] {
-  const rows = existsSync(table) ? linesOf(readFileSync(table, 'utf8')) : [];
+function pointsInFstab(): string[] {
+  const fstab = hostPath('/etc/fstab');
+  const rows = existsSync(fstab) ? linesOf(readFileSync(fstab, 'utf8')) : [];
   const points = rows.map((row) => row.split(/\s+/)[1] ?? '').filter((point) => point.startsWith('/'));
-  const decoded = (point: string) =>
-    point.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
-  return points.map((point) => realPath(join(decoded(point), '.')));
+  return points.map((point) => realPath(join(unescapePath(point), '.')));
 }
 
 /** A pipe is read only once, and the unit has a /tmp and a /var/tmp of its own. */
@@ -57,15 +53,15 @@ export function refuseTemporary(what: string, path: string): void {
   const hint = 'Give a place that lasts.';
   if (path === '-' || statSync(path, { throwIfNoEntry: false })?.isFIFO())
     throw usage(`${what} is a pipe, which the agent cannot read again.`, hint);
-  const temporary = ['/tmp', '/var/tmp'].map(hostPath).find((each) => isInside(realPath(path), each));
+  const temporary = ['/tmp', '/var/tmp'].map(hostPath).find((each) => isWithin(realPath(path), each));
   if (temporary) throw usage(`${what} lies in ${temporary}, which the agent cannot see.`, hint);
 }
 
-export function requireUsableFolder(folder: string): void {
+export async function requireUsableFolder(folder: string): Promise<void> {
   if (printable(folder) !== folder) throw usage(`A unit cannot name the folder ${folder}.`, 'Give a plainer name.');
-  const mounted = mountPointsIn('/proc/self/mounts');
-  const absent = mountPointsIn(hostPath('/etc/fstab')).find(
-    (point) => point !== '/' && isInside(realPath(folder), point) && !mounted.includes(point),
+  const mounted = await mountPoints();
+  const absent = pointsInFstab().find(
+    (point) => point !== '/' && isWithin(realPath(folder), point) && !mounted.includes(point),
   );
   if (absent) {
     throw new LifeboatError(
@@ -74,7 +70,7 @@ export function requireUsableFolder(folder: string): void {
       `Run \`mount ${shellWord(absent)}\`.`,
     );
   }
-  const existing = nearestExisting(folder);
+  const existing = await nearestFolder(folder);
   try {
     accessSync(`${existing}/`, constants.W_OK);
   } catch (cause) {
@@ -101,7 +97,7 @@ function settingsFor(folder: string): string[] {
 export async function planFolderDropIn(folder: string | undefined): Promise<FileChange[]> {
   const { folderDropIn, state } = places();
   const real = folder && realPath(folder);
-  const lines = real && !isInside(real, realPath(state)) ? settingsFor(real) : [];
+  const lines = real && !isWithin(real, realPath(state)) ? settingsFor(real) : [];
   if (!lines.length && !existsSync(folderDropIn)) return [];
   const details = lines.filter((line) => !line.startsWith('['));
   return [await planText(folderDropIn, `${[DROP_IN_HEADING, ...lines].join('\n')}\n`, READABLE, details)];

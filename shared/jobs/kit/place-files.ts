@@ -4,7 +4,7 @@ import { chmod, chown, link, mkdir, readFile, realpath, utimes, writeFile } from
 import { basename, dirname, join, resolve } from 'node:path';
 import { manifestFolders } from '../../config/distributions/kubeadm.ts';
 import { LifeboatError } from '../../core/errors.ts';
-import { publishFile, statIfExists, sync } from '../../core/files.ts';
+import { isWithin, publishFile, statIfExists, sync } from '../../core/files.ts';
 import { plural, someOf } from '../../core/text.ts';
 import { idPrefix } from '../../model/ids.ts';
 import { type KitEntry, MODE_BITS, parentsOf } from './kit-tar.ts';
@@ -90,8 +90,6 @@ function refuseReplacing(files: PlacedFile[]): void {
     { details: { paths } },
   );
 }
-
-const isWithin = (path: string, dir: string) => join(path, '/').startsWith(join(dir, '/'));
 
 /** Whoever can write to the store can make a kit, and must not get to add a cron job or an SSH key to a host. */
 function refuseStrays(files: PlacedFile[], newDirectories: string[], named: string[]): void {

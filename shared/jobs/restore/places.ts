@@ -2,8 +2,9 @@
 import { join, relative } from 'node:path';
 import type { EtcdSetup } from '../../config/etcd-setup.ts';
 import { hasCode, LifeboatError, usage } from '../../core/errors.ts';
+import { isWithin } from '../../core/files.ts';
 import { isLogData, isMemberData } from '../../datadir/contents.ts';
-import { Destination, isWithin, realPathOf, removeDrafts } from '../../datadir/destination.ts';
+import { Destination, realPathOf, removeDrafts } from '../../datadir/destination.ts';
 import { refuseInnerFolder, refuseOuterFolder, refuseUnknownWal } from '../../datadir/existing-member.ts';
 import { findOwner } from '../../datadir/owner.ts';
 import type { Account } from '../../model/account.ts';
