@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { DISTRIBUTION_NAMES, type DistributionName, distributionOf } from '../../shared/config/distributions/names.ts';
 import { usage } from '../../shared/core/errors.ts';
@@ -119,7 +120,7 @@ const get = define<GetOptions>({
   ],
   setup: (command) =>
     command
-      .argument('[id]', 'the kit that `plan` names (default: the newest, if only one host has any)')
+      .argument('[id]', "the kit that `plan` names (default: the newest; with -o /, this host's)")
       .requiredOption('-o, --output <dir>', 'the directory to write under')
       .option('--host <name>', "take this host's newest kit")
       .addOption(
@@ -134,7 +135,10 @@ const get = define<GetOptions>({
   async run(cli, { output, host, allow, force, check }, id) {
     if (['', '-'].includes(output)) throw usage('-o takes the name of a directory.', 'Give -o kit.');
     if (allow?.includes('')) throw usage('--allow is empty.', 'Check the variable that was meant to hold it.');
-    const result = await getKit(await storeOf(cli), { id, output, host, allow, force, check });
+    // Another host's kit would give this one that host's name and addresses.
+    const isOwn = resolve(output) === '/' && (!id || id === 'latest');
+    const from = host ?? (isOwn ? hostname() : undefined);
+    const result = await getKit(await storeOf(cli), { id, output, host: from, allow, force, check });
     await cli.print(result, () => describeGet(result));
   },
 });

@@ -17,7 +17,7 @@ export interface GetOptions extends PlaceOptions {
 }
 
 const notFound = (message: string) =>
-  new LifeboatError('not-found', message, '`lifeboat kit list` shows the kits. Check --cluster too.');
+  new LifeboatError('not-found', message, '`lifeboat kit list` shows the ids and hosts. Give one, or check --cluster.');
 
 async function namedKit({ archive }: Store, id: string, host: string | undefined): Promise<Kit> {
   const kit = ID_PATTERN.test(id) ? await new KitFolder(archive).document(id) : undefined;

@@ -1,4 +1,5 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Cluster } from '../../../local/etcd.ts';
@@ -95,7 +96,7 @@ test("-o / writes outside the distribution's folder only what is named", async (
   mkdirSync(join(host, 'empty'));
   const tree = readTree(host);
   const cli = cliFor('in-place').with({ LIFEBOAT_KUBEADM_DIR: join(host, 'k'), LIFEBOAT_IDENTITY: keyFile });
-  await put(cli, 'cp-1', host);
+  await put(cli, hostname(), host);
   rmSync(host, { recursive: true });
 
   const get = ['kit', 'get', '-o', '/', '--force'];
@@ -110,6 +111,20 @@ test("-o / writes outside the distribution's folder only what is named", async (
   rmSync(join(host, 'k'), { recursive: true });
   await cli.ok(...get);
   expect(readTree(host)).toEqual(tree);
+});
+
+test("-o / takes this host's own kit, and another's only by name", async () => {
+  const dir = writeTree({ 'pki/server.key': 'of another' });
+  const cli = cliFor('own').with({ LIFEBOAT_KUBEADM_DIR: dir, LIFEBOAT_IDENTITY: keyFile });
+  const { kit: others } = await put(cli, 'another', dir);
+  const get = ['kit', 'get', '-o', '/', '--check'];
+  expect((await cli.error(...get)).message).toContain(`from ${hostname()}`);
+  expect(await cli.json(...get, '--host', 'another')).toMatchObject({ kit: others });
+  expect(await cli.json(...get, others.id)).toMatchObject({ kit: others });
+
+  const { kit } = await put(cli, hostname(), dir);
+  await put(cli, 'a-third', dir);
+  expect(await cli.json(...get)).toMatchObject({ kit });
 });
 
 test("a rebuilt host's kit is not taken unasked", async () => {
