@@ -1,9 +1,10 @@
 import { defineConfig } from 'vitest/config';
 import { LongestFirst } from './test/support/longest-first.js';
 
-// A file's name says where it runs: `.unit.test.js` needs no server, and `.slow.test.js` is long.
+// A file's name says where it runs: `.unit.test.js` needs no server, `.slow.test.js` is long, and test/hosts/ boots machines.
 const UNIT = 'test/**/*.unit.test.js';
 const SLOW = 'test/**/*.slow.test.js';
+const HOSTS = 'test/hosts/*.test.js';
 
 // In a worker that has run many tests, loading the CDK's validator can take minutes. cfn-lint checks every blueprint,
 // and the test of `cdk deploy` runs the validator in a process of its own.
@@ -23,8 +24,9 @@ export default defineConfig({
     sequence: { sequencer: LongestFirst },
     projects: [
       project('unit', 60_000, { include: [UNIT] }),
-      project('main', 300_000, { ...withServers, include: ['test/**/*.test.js'], exclude: [UNIT, SLOW] }),
+      project('main', 300_000, { ...withServers, include: ['test/**/*.test.js'], exclude: [UNIT, SLOW, HOSTS] }),
       project('slow', 900_000, { ...withServers, include: [SLOW] }),
+      project('hosts', 1_800_000, { ...withServers, include: [HOSTS] }),
     ],
   },
 });

@@ -54,7 +54,7 @@ function copyInto(root, file, path, mode) {
  * @param {string} file
  * @param {string} path
  */
-function addProgram(root, file, path) {
+export function addProgram(root, file, path) {
   const linked = execFileSync('ldd', [file], { encoding: 'utf8' }).match(/\/\S+(?= \(0x)/g) ?? [];
   const libc = linked.find((library) => basename(library).startsWith('libc.so'));
   const resolvers = libc ? RESOLVERS.map((name) => join(dirname(libc), name)).filter(existsSync) : [];

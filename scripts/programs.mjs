@@ -7,6 +7,8 @@ import { fileURLToPath } from 'node:url';
 
 export const TOOLS = process.env.LIFEBOAT_TOOLS || fileURLToPath(new URL('../.tools', import.meta.url));
 
+const KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
+
 /**
  * @typedef {object} Program
  * @property {string[]} commands  the first is the one returned; the others must stand beside it
@@ -72,7 +74,7 @@ const PROGRAMS = {
 const pathDirs = () => (process.env.PATH ?? '').split(delimiter).filter(Boolean);
 
 /** @param {string} command */
-const onPath = (command) => pathDirs().some((dir) => existsSync(join(dir, command)));
+export const onPath = (command) => pathDirs().some((dir) => existsSync(join(dir, command)));
 
 /** @type {(dir: string, spec: Program) => boolean} */
 function suitable(dir, { commands, probe }) {
@@ -91,19 +93,24 @@ function fromConda(prefix, packages) {
   run(conda, ['create', '-y', '-q', '-p', prefix, '--override-channels', '-c', 'conda-forge', ...packages]);
 }
 
+/** The mirror that this machine's apt uses. */
+export function debianMirror() {
+  if (!onPath('apt-get') || !existsSync(KEYRING)) throw new Error('apt-get or debian-archive-keyring is missing');
+  const targets = run('apt-get', ['indextargets', '--no-release-info', '--format', '$(REPO_URI)']).split('\n');
+  const mirror = targets.find((uri) => /\/debian\/?$/.test(uri));
+  if (!mirror) throw new Error('apt has no Debian mirror configured');
+  return mirror;
+}
+
 /**
  * Unpacks a suite's packages with private apt state: no root is needed and the system stays as it is.
  * @type {(prefix: string, packages: string[], suite?: string) => string[]} the names of the package files
  */
 function fromDebian(prefix, packages, suite = 'trixie') {
-  const keyring = '/usr/share/keyrings/debian-archive-keyring.gpg';
-  if (!onPath('apt-get') || !existsSync(keyring)) throw new Error('apt-get or debian-archive-keyring is missing');
-  const targets = run('apt-get', ['indextargets', '--no-release-info', '--format', '$(REPO_URI)']).split('\n');
-  const mirror = targets.find((uri) => /\/debian\/?$/.test(uri));
-  if (!mirror) throw new Error('apt has no Debian mirror configured');
+  const mirror = debianMirror();
   const apt = join(prefix, 'apt');
   for (const dir of ['lists/partial', 'cache/archives/partial', 'none']) mkdirSync(join(apt, dir), { recursive: true });
-  writeFileSync(join(apt, 'sources.list'), `deb [signed-by=${keyring}] ${mirror} ${suite} main\n`);
+  writeFileSync(join(apt, 'sources.list'), `deb [signed-by=${KEYRING}] ${mirror} ${suite} main\n`);
   const options = Object.entries({
     'Dir::Etc::sourcelist': 'sources.list',
     'Dir::Etc::sourceparts': 'none',

@@ -30,6 +30,10 @@ const TASKS = {
     args: [...VITEST, '--project', 'unit', '--project', 'main'],
   },
   'test:unit': { needs: [], args: [...VITEST, '--project', 'unit'] },
+  'test:hosts': {
+    needs: [...STACK, 'moto', 'kubernetes', 'helm'],
+    args: [...VITEST, '--project', 'hosts', '--no-file-parallelism'],
+  },
   'test:slow': {
     needs: [
       ...STACK,

@@ -1,0 +1,98 @@
+// A virtual machine under QEMU's emulation. Its network ends in QEMU: all that it can reach is the tests' S3 server.
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { Child, output, tempDir, waitFor } from '../../../local/processes.ts';
+import { debianDisk } from './disk.js';
+
+export const ADDRESS = '10.0.2.15';
+const S3 = '10.0.2.100:9000';
+/** The tests' S3 server, as a machine sees it. */
+export const S3_ENDPOINT = `http://${S3}`;
+
+const fromBase64 = (text) => Buffer.from(text, 'base64').toString();
+
+export class Machine {
+  /** Boots a new one, with the contents of the folder `files` in /root. */
+  static async boot({ files, s3 }) {
+    const machine = new Machine();
+    const disk = debianDisk();
+    const work = tempDir('machine');
+    const [port, archive] = [join(work, 'commands'), join(work, 'files.tar')];
+    await output('tar', ['-C', files, '-chf', archive, '.']);
+    const server = createServer().listen(port).unref();
+    const toS3 = `${process.execPath} ${join(import.meta.dirname, 'to-port.js')} ${new URL(s3).port}`;
+    machine.qemu = new Child(
+      'qemu-system-x86_64',
+      [
+        ['-accel', 'tcg', '-cpu', 'Westmere', '-smp', '2', '-m', '4G', '-nodefaults', '-display', 'none'],
+        ['-kernel', join(disk, 'vmlinuz'), '-initrd', join(disk, 'initrd.img'), '-serial', 'stdio'],
+        ['-append', 'root=/dev/vda rw console=ttyS0 net.ifnames=0 mitigations=off'],
+        ['-drive', `file=${join(disk, 'disk.img')},format=raw,if=virtio,snapshot=on`],
+        ['-drive', `file=${archive},format=raw,if=virtio,readonly=on`],
+        ['-nic', `user,model=virtio-net-pci,restrict=on,guestfwd=tcp:${S3}-cmd:${toS3}`],
+        ['-device', 'virtio-rng', '-device', 'virtio-serial', '-chardev', `socket,id=commands,path=${port}`],
+        ['-device', 'virtserialport,chardev=commands,name=commands'],
+      ].flat(),
+    );
+    [machine.socket] = await machine.#whileRunning(once(server, 'connection'));
+    server.close();
+    machine.lines = createInterface({ input: machine.socket })[Symbol.asyncIterator]();
+    await machine.#booted();
+    await machine.ok('tar --no-same-owner --no-overwrite-dir -xf /dev/vdb');
+    return machine;
+  }
+
+  /** Runs a script as root, in /root, under `bash -e`. One runs at a time. */
+  async run(script) {
+    this.#send(script);
+    const [code, stdout, stderr] = (await this.#nextLine()).split(' ');
+    return { code: Number(code), stdout: fromBase64(stdout), stderr: fromBase64(stderr) };
+  }
+
+  /** The output of a script that must succeed. */
+  async ok(script) {
+    const { code, stdout, stderr } = await this.run(script);
+    if (code !== 0) throw new Error(`${script}\nexited with ${code}:\n${stderr}${stdout}`);
+    return stdout.trim();
+  }
+
+  /** Runs a script until it succeeds. An emulated machine is slow, so this is patient. */
+  until(script) {
+    return waitFor('a script to succeed', () => this.ok(script).then(() => true), 900_000, 5000);
+  }
+
+  write(path, text) {
+    return this.ok(`mkdir -p "$(dirname ${path})"; echo ${Buffer.from(text).toString('base64')} | base64 -d > ${path}`);
+  }
+
+  async reboot() {
+    this.#send('systemctl reboot');
+    await this.#booted();
+  }
+
+  /** Pulls the plug. Its disk is gone with it. */
+  destroy() {
+    return this.qemu.stop();
+  }
+
+  #send(script) {
+    this.socket.write(`${Buffer.from(script).toString('base64')}\n`);
+  }
+
+  async #booted() {
+    while ((await this.#nextLine()) !== 'ready');
+  }
+
+  async #nextLine() {
+    const { value, done } = await this.lines.next();
+    if (done) throw new Error(`The machine has stopped:\n${this.qemu.log}`);
+    return value;
+  }
+
+  #whileRunning(promise) {
+    const ended = this.qemu.finished.then(() => Promise.reject(new Error(`QEMU ended:\n${this.qemu.log}`)));
+    return Promise.race([promise, ended]);
+  }
+}
