@@ -41,6 +41,8 @@ interface Definition<Flags> {
   hasTwoStores?: boolean;
   /** In place of --config: the settings that stand in for the flags that were not typed. */
   ownSettings?(flags: Flags): ConfigFile;
+  /** Whether this run may have no need of the settings file. An error in that is then handed to it as `fileError`. */
+  outlivesBadFile?(flags: Flags): boolean;
   /** Settles flags that can be read in two ways, before they become settings. */
   prepare?(flags: Flags & CommonFlags): Flags & CommonFlags;
   run(cli: Cli, flags: Flags, ...args: (string | undefined)[]): Promise<void>;
@@ -90,6 +92,12 @@ function explain(cause: unknown, signal: AbortSignal): LifeboatError {
   return toLifeboatError(signal.aborted ? signal.reason : cause);
 }
 
+function readAgentFiles(command: Command, flags: SettingValues, ignored?: SettingName[], notLent?: SettingName[]) {
+  const file = readConfigFile(command, flags, { report: reporter, ignored, notLent });
+  if (file?.values.bucket && file.path === places().settings) borrowAgentVariables(reporter);
+  return file;
+}
+
 /** Adds the host's own settings to the flags, if they are asked for. */
 async function open<Flags extends CommonFlags>(
   command: Command,
@@ -115,6 +123,7 @@ export const define =
     notLent,
     hasTwoStores,
     ownSettings,
+    outlivesBadFile,
     prepare = (flags) => flags,
     run,
   }: Definition<Flags>) =>
@@ -148,9 +157,12 @@ export const define =
       const work = async () => {
         refuseRepeats();
         if (!hasTwoStores) handOn(flags);
-        file =
-          ownSettings?.(flags) ?? readConfigFile(command, flags, { report: reporter, ignored: notFromFile, notLent });
-        if (!ownSettings && file?.values.bucket && file.path === places().settings) borrowAgentVariables(reporter);
+        try {
+          file = ownSettings?.(flags) ?? readAgentFiles(command, flags, notFromFile, notLent);
+        } catch (fileError) {
+          if (!outlivesBadFile?.(flags)) throw fileError;
+          Object.assign(flags, { fileError: toLifeboatError(fileError) });
+        }
         await prepareAws();
         await removeOldCopies(defaultCacheDir(), reporter);
         const fromFile = file ? { ...file.values, config: file.path } : {};

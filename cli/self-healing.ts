@@ -1,7 +1,7 @@
 // The flags and the output of `restore --if-empty`.
 import { type Command, Option } from 'commander';
 import { initialClusterOf } from '../shared/config/host-values.ts';
-import { usage } from '../shared/core/errors.ts';
+import { type LifeboatError, usage } from '../shared/core/errors.ts';
 import type { PointRequest } from '../shared/history/choose-point.ts';
 import { type Healed, type HealOptions, restoreIfEmpty } from '../shared/jobs/heal/heal.ts';
 import type { Cli } from './cli.ts';
@@ -11,6 +11,8 @@ import { restoreOptions } from './flags/requests.ts';
 export interface HealFlags extends Pick<HealOptions, 'allowNew' | 'waitForMembers'> {
   ifEmpty?: boolean;
   maxAge?: string;
+  /** Not a flag: why the settings file could not be read. */
+  fileError?: LifeboatError;
 }
 
 export function healOptions(command: Command): void {
@@ -62,15 +64,17 @@ const unknownMembers = (hostFile: string) =>
   );
 
 export async function heal(cli: Cli, request: PointRequest, options: Partial<HealOptions> & HealFlags): Promise<void> {
-  const { dataDir, host, initialCluster, allowNew, waitForMembers } = options;
-  if (!dataDir) throw usage('No data directory is named.', 'Give --data-dir, --kubeadm or --etcd-config.');
+  const { dataDir, host, initialCluster, allowNew, waitForMembers, fileError } = options;
+  if (!dataDir) throw fileError ?? usage('No data directory is named.', 'Give --data-dir, --kubeadm or --etcd-config.');
   // It is thrown only when the backups are opened, since a member that has its data must still start.
-  const obstacle = host && !initialCluster && !initialClusterOf(host).isWhole ? unknownMembers(host.file) : undefined;
+  const mayLackMembers = host && !initialCluster && !initialClusterOf(host).isWhole;
+  const obstacle = fileError ?? (mayLackMembers ? unknownMembers(host.file) : undefined);
   const source = async () => {
     if (obstacle) throw obstacle;
     return cli.source();
   };
   const store = async () => {
+    if (obstacle) throw obstacle;
     if (cli.way !== 'url') return cli.store();
     throw usage('--url serves neither --allow-new nor several members.', 'Give --stack, --bucket or --folder.');
   };

@@ -81,6 +81,8 @@ export default define<Flags>({
   shared: [bumpOptions, healOptions, compactOption, pointOptions, sourceOptions],
   // In the file it is the age at which a backup is late, and here the age at which one is refused.
   notFromFile: ['maxAge'],
+  // A slip in the agent's file must not keep a healthy etcd from starting.
+  outlivesBadFile: ({ ifEmpty }) => Boolean(ifEmpty),
   async run(cli, flags, id) {
     if (wantsHealing(flags)) return heal(cli, pointRequest(flags, id), flags);
     const result = await restoreAsAsked(cli, flags, id);

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { waitFor } from '../../../local/processes.ts';
 import { requireFresh } from '../../../shared/jobs/heal/fit-to-heal.ts';
@@ -34,6 +34,21 @@ test('a lone member gets a new cluster id, even with the old flags', async () =>
   await cli.ok(...healAlone(cluster.member(0).dataDir), ...same);
   await cluster.start();
   expect(await clusterId()).not.toBe(before);
+});
+
+test('a slip in the settings file stops an empty member, and lets one with data start', async () => {
+  const cluster = await etcd();
+  const cli = inFolder(cluster);
+  await cli.ok('backup');
+  const file = scratch('agent.json');
+  writeFileSync(file, '{ "folder": ');
+  const [empty, full] = [scratch('data'), cluster.member(0).dataDir];
+
+  expect((await cli.error(...healAlone(empty), '--config', file, '--allow-new')).message).toContain(file);
+  expect(existsSync(empty)).toBe(false);
+  const { stdout, stderr } = await cli.ok(...healAlone(full), '--config', file);
+  expect(stdout).toContain('Nothing was restored');
+  expect(stderr).toContain(`could not heal itself. ${file}`);
 });
 
 test('a state past the maximum age is refused, and the journal counts towards its age', async () => {
