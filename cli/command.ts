@@ -165,7 +165,7 @@ export const define =
         }
         await prepareAws();
         await removeOldCopies(defaultCacheDir(), reporter);
-        const fromFile = file ? { ...file.values, config: file.path } : {};
+        const fromFile = file ? { ...file.values, ...file.overHost, config: file.path } : {};
         const opened = await open(command, over(flags, fromFile), { fromFile, hasOwnKubeadm }, signal);
         await opened.cli.namingOtherClusters(() => run(opened.cli, opened.flags, ...command.processedArgs));
       };

@@ -28,14 +28,14 @@ The first of these that gives a value wins. An empty value is unset.
 2. The file that \`--config\` or \`LIFEBOAT_CONFIG\` names, and then what its \`kubeadm\` or \`etcdConfig\` finds.
 3. The stack of \`--stack\`, or the plan of \`--plan\`. For where etcd is, a variable beats the stack.
 4. A variable.
-5. \`/etc/lifeboat/agent.json\`, which is read only if nothing else names a store. The command then says so.
+5. \`/etc/lifeboat/agent.json\`, and then what it finds. It is read only if nothing else names a store, and the command says so.
 6. The default.
 
 A value also sets aside its rivals in every later source: \`--folder\` a \`bucket\`, \`--endpoints\` a discovery, and
 \`--no-encryption\` the \`recipients\`. So does a \`-c\` value of \`cdk deploy\` in \`lifeboat.json\`, and a fleet's entry in the shared settings.
 
 If flags name another store or cluster than the file does, its \`noEncryption\` does not count, and \`prune\` refuses its rules of
-retention. \`doctor\` checks the whole file.
+retention. Another bucket does not get its \`table\`. \`doctor\` checks the whole file.
 
 ## Values
 

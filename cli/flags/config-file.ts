@@ -3,7 +3,13 @@ import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import { AGENT_FILE, readAgentFile } from '../../shared/config/agent-file.ts';
 import { HOST_FINDERS } from '../../shared/config/distributions/names.ts';
-import { fromVariable, leftOfFile, namesOtherBackups, resolveSetting } from '../../shared/config/precedence.ts';
+import {
+  fromVariable,
+  leftOfFile,
+  namesOtherBackups,
+  resolveSetting,
+  variablesOverHost,
+} from '../../shared/config/precedence.ts';
 import { rowOf, type SettingName } from '../../shared/config/table/all-rows.ts';
 import { ETCD_LOCATORS, flagOf, type SettingValues, STORE_LOCATORS } from '../../shared/config/variables.ts';
 import { LifeboatError, usage } from '../../shared/core/errors.ts';
@@ -14,6 +20,8 @@ export interface ConfigFile {
   path: string;
   /** Only those that count in this run. */
   values: SettingValues;
+  /** Variables that beat what the file's `kubeadm`, or the like, finds on the host. */
+  overHost?: SettingValues;
 }
 
 type Typed = SettingValues & { plan?: unknown; file?: unknown; apply?: unknown };
@@ -80,7 +88,8 @@ export function readConfigFile(command: Command, typed: Typed, reading: Reading)
   for (const name of [...unusedBy(command), ...ignored]) delete values[name];
   if (values.bucket && values.folder)
     throw usage(`${path}: bucket and folder each name a store.`, 'Remove one of them from the file.');
-  const file = { path, values };
+  const yieldsHost = !named && HOST_FINDERS.some((finder) => values[finder]);
+  const file = { path, values, overHost: yieldsHost ? variablesOverHost() : {} };
   if (namesOtherBackups(typed, inFile)) refuseToLend(file, notLent);
   explainLostVariables(file, report);
   return file;

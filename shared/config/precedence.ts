@@ -3,6 +3,7 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import { usage } from '../core/errors.ts';
+import { bucketName } from '../model/location.ts';
 import { HOST_FINDERS } from './distributions/names.ts';
 import { namesOf, rowOf, SETTINGS, type SettingName } from './table/all-rows.ts';
 import { ETCD_LOCATORS, flagOf, type SettingValues, STORE_LOCATORS } from './variables.ts';
@@ -100,5 +101,14 @@ export function leftOfFile(inFile: SettingValues, typed: SettingValues, { isAske
   const values = notOverridden(inFile, isAskedFor ? typed : over(typed, variables));
   // Leave to store in the clear was given for the file's own backups.
   if (namesOtherBackups(typed, inFile)) delete values.noEncryption;
+  // A table is the index of one bucket.
+  const buckets = [typed.bucket, inFile.bucket].filter(Boolean).map((each) => bucketName(String(each)));
+  if (new Set(buckets).size > 1) delete values.table;
   return values;
+}
+
+/** The variables that answer what a host's files would. They beat what an unasked file's `kubeadm` finds. */
+export function variablesOverHost(): SettingValues {
+  const names = [...ETCD_LOCATORS, 'cacert', 'cert', 'key', 'secret'] as const;
+  return Object.fromEntries(names.map((name) => [name, resolveSetting(name, {})]).filter(([, value]) => value));
 }

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { usage } from '../core/errors.ts';
 import { ID_PATTERN } from '../model/ids.ts';
-import { DEFAULT_CLUSTER, rootOf } from '../model/location.ts';
+import { bucketName, DEFAULT_CLUSTER, rootOf } from '../model/location.ts';
 import type { Settings } from './settings.ts';
 
 function holdsSnapshots(path: string): boolean {
@@ -39,7 +39,7 @@ export function storeFolder(settings: Settings): string | undefined {
 }
 
 export function storeBucket(settings: Settings): string {
-  const bucket = settings.text('bucket')?.replace(/^s3:\/\/|\/+$/g, '');
+  const bucket = bucketName(settings.text('bucket') ?? '');
   if (!bucket) {
     const hint = 'Give --folder DIR (LIFEBOAT_FOLDER), --bucket NAME (LIFEBOAT_BUCKET), or --stack NAME.';
     throw usage('No store is set.', hint);

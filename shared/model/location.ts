@@ -31,6 +31,9 @@ export function rootOf(cluster: string, prefix = ''): string {
   return [...parts, cluster].join('/');
 }
 
+/** A bucket may be written as the AWS CLI has it: `s3://name/`. */
+export const bucketName = (text: string) => text.replace(/^s3:\/\/|\/+$/g, '');
+
 export const clusterOf = (root: string) => root.slice(root.lastIndexOf('/') + 1);
 
 export const storePrefixOf = (root: string) => root.split('/').slice(0, -1).join('/');

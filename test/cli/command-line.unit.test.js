@@ -4,9 +4,11 @@ import { Command } from 'commander';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { commandFirst } from '../../cli/flags/command-first.ts';
 import { readConfigFile } from '../../cli/flags/config-file.ts';
+import { flagsFromHost } from '../../cli/flags/host-flags.ts';
 import { hasFlag } from '../../cli/flags/options.ts';
 import { HANDED_ON, handOn, pasteable } from '../../cli/process/pasteable.ts';
 import { tempDir } from '../../local/processes.ts';
+import { resolveSetting } from '../../shared/config/precedence.ts';
 
 afterEach(() => {
   vi.unstubAllEnvs();
@@ -95,6 +97,27 @@ describe("the agent's file", () => {
   test('lends no part of its store to another', async () => {
     for (const typed of [{ folder: 'f' }, { stack: 's' }])
       expect((await read('list', { config: agentFile, ...typed })).values).toEqual({ cluster: 'c' });
+    expect((await read('list', { config: agentFile, bucket: 'other' })).values).toEqual({ cluster: 'c' });
+    expect((await read('list', { config: agentFile, bucket: 's3://b/' })).values).toEqual({ table: 't', cluster: 'c' });
+  });
+
+  test('lets a variable beat what its kubeadm finds, unless it is asked for', async () => {
+    vi.stubEnv('ETCDCTL_ENDPOINTS', 'from-variable:2379');
+    vi.stubEnv('ETCDCTL_CACERT', '/mine.crt');
+    const flags = new Map([
+      ['advertise-client-urls', 'https://host:2379'],
+      ['trusted-ca-file', '/host.crt'],
+    ]);
+    const report = { info() {} };
+    async function found(typed) {
+      const command = await commandOf('backup');
+      const { values, overHost } = readConfigFile(command, typed, { report, agentFile });
+      const fromFile = { ...values, ...overHost };
+      const all = { ...fromFile, ...flagsFromHost(command, { file: 'etcd.yaml', flags }, report, fromFile) };
+      return ['endpoints', 'cacert'].map((name) => resolveSetting(name, all));
+    }
+    expect(await found({})).toEqual(['from-variable:2379', '/mine.crt']);
+    expect(await found({ config: agentFile })).toEqual(['https://host:2379', '/host.crt']);
   });
 });
 
