@@ -43,17 +43,6 @@ async function withEveryMember<F extends Flags>(flags: F, setup: EtcdSetup, sign
   return { ...flags, endpoints, timeout: Math.max(0, deadline - Date.now()) };
 }
 
-/** Without its log, etcd would take the restored directory for a new one. */
-async function refuseUnusedWal(setup: EtcdSetup, planPath: string): Promise<void> {
-  const { readPlan } = await import('../shared/jobs/restore/plan-file.ts');
-  const { walDir } = await readPlan(planPath);
-  if (!walDir) return;
-  throw usage(
-    `The plan puts the write-ahead log in ${walDir}, but ${setup.file} does not send etcd there.`,
-    `Remove "walDir" from ${planPath}: each host's own file says where its log is. If etcd gets --wal-dir in another way, give that here.`,
-  );
-}
-
 /** Most objects are not encrypted, so a configuration that cannot be had stops nothing. */
 function findEncryptionConfig(distribution: DistributionName): string | undefined {
   try {
@@ -101,11 +90,5 @@ export async function onHost<F extends Flags>(
   const added = flagsFromHost(command, setup, reporter, isAskedByFile ? fromFile : {});
   let flags: F = { ...known, ...added, host: setup, findsOthers: Boolean(added.endpoints) };
   if (added.endpoints) flags = await withEveryMember(flags, setup, signal);
-  const cli = new Cli(flags, signal);
-
-  const restoresByHand = hasFlag(command, 'initialAdvertisePeerUrls') && !flags.ifEmpty;
-  if (!restoresByHand) return { cli, flags };
-  // A plan on the standard input can be read only once.
-  if (flags.plan && flags.plan !== '-' && !flags.walDir) await refuseUnusedWal(setup, flags.plan);
-  return { cli, flags };
+  return { cli: new Cli(flags, signal), flags };
 }

@@ -1,7 +1,7 @@
-import { readSync, type Stats } from 'node:fs';
+import { existsSync, readSync, realpathSync, type Stats } from 'node:fs';
 import { type FileHandle, link, lstat, mkdtemp, open, readdir, rename, rm, stat, statfs } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { type ByteSource, sha256 } from './bytes.ts';
 import { corrupt, errno, ignoring, LifeboatError } from './errors.ts';
@@ -19,6 +19,12 @@ export function statIfExists(path: string, { follow = false } = {}): Promise<Sta
 /** The path itself if it exists, or else the nearest folder above it that does. */
 export async function nearestFolder(path: string): Promise<string> {
   return (await statIfExists(path)) ? path : nearestFolder(dirname(path));
+}
+
+/** The absolute path with its links followed, as far as it exists. */
+export function realPathOf(given: string): string {
+  const path = resolve(given);
+  return existsSync(path) ? realpathSync(path) : join(realPathOf(dirname(path)), basename(path));
 }
 
 /** Makes a file's content, or a directory's entries, survive a power cut. */

@@ -1,8 +1,11 @@
 // Which entries of a directory are etcd's. A restore moves only those: k3s, for one, keeps its settings beside them.
 import { SCRATCH_PREFIX } from '../core/files.ts';
+import { idPrefix } from '../model/ids.ts';
 
 /** In the name of the folder that takes the data which a restore displaces. */
-export const ASIDE = '.before-restore-';
+const ASIDE = '.before-restore-';
+
+export const asideSuffix = () => `${ASIDE}${idPrefix(Date.now())}`;
 
 /** etcd refuses to start on a directory that has both of these. */
 export const isMemberData = (name: string) => name === 'member' || name === 'proxy';

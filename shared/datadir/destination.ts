@@ -1,10 +1,9 @@
-import { access, chmod, chown, constants, lchown, mkdir, readdir, realpath, rename, stat } from 'node:fs/promises';
-import { basename, dirname, join, relative, resolve } from 'node:path';
-import { errno, LifeboatError, usage } from '../core/errors.ts';
-import { isWithin, nearestFolder, removeAbandoned, statIfExists, sync } from '../core/files.ts';
+import { access, chmod, chown, constants, lchown, mkdir, readdir, rename, stat } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { LifeboatError, usage } from '../core/errors.ts';
+import { isWithin, nearestFolder, realPathOf, removeAbandoned, statIfExists, sync } from '../core/files.ts';
 import { mountPoints } from '../core/mounts.ts';
-import { idPrefix } from '../model/ids.ts';
-import { ASIDE } from './contents.ts';
+import { asideSuffix } from './contents.ts';
 import { mayWrite, type Owner } from './owner.ts';
 import { refuseRunningEtcd } from './running-etcd.ts';
 
@@ -26,21 +25,16 @@ async function reachesParent(dir: string): Promise<boolean> {
   return own.dev === parent.dev;
 }
 
-/** The path without links, whether or not it exists yet. */
-export async function realPathOf(given: string): Promise<string> {
-  const path = resolve(given);
+/** `path` has been through `realPathOf`, so any link that is left in it is broken. */
+export async function refuseBrokenLink(path: string): Promise<void> {
   const present = await nearestFolder(path);
-  try {
-    return join(await realpath(present), relative(present, path));
-  } catch (cause) {
-    if (errno(cause) !== 'ENOENT') throw cause;
-    throw usage(`${present} is a link that leads nowhere.`, 'Mount the disk, or make the folder that it names.', cause);
-  }
+  if (await statIfExists(present, { follow: true })) return;
+  throw usage(`${present} is a link that leads nowhere.`, 'Mount the disk, or make the folder that it names.');
 }
 
 /** Removes the drafts that killed restores have left beside a directory, or inside it. */
 export async function removeDrafts(given: string): Promise<void> {
-  const path = await realPathOf(given);
+  const path = realPathOf(given);
   await removeAbandoned(await nearestFolder(dirname(path)));
   await removeAbandoned(path);
 }
@@ -123,7 +117,7 @@ export class Destination {
   async install(draft: string): Promise<string | undefined> {
     const { path } = this;
     const displaced = await this.data();
-    const suffix = `${ASIDE}${idPrefix(Date.now())}`;
+    const suffix = asideSuffix();
     const aside = (await reachesParent(path)) ? join(dirname(path), basename(path) + suffix) : join(path, suffix);
     if (displaced.length) await mkdir(aside, { mode: 0o700 });
     for (const name of displaced) await rename(join(path, name), join(aside, name));

@@ -110,7 +110,7 @@ async function decompress(frame: Buffer, size: number): Promise<Buffer> {
 }
 
 /** Whether zstd found fault with the frame. Any other failure is this machine's, and must not condemn a snapshot. */
-function isDamage(error: unknown): boolean {
+function blamesFrame(error: unknown): boolean {
   if (error instanceof LifeboatError || isOutOfMemory(error)) return false;
   if (!hasNativeZstd) return WASM_REFUSAL.test(messageOf(error));
   // The last two are a frame that ends early, and one that holds more than it claims.
@@ -126,7 +126,7 @@ export async function decompressFrame(frame: Buffer, limit: number): Promise<Buf
   try {
     plain = await decompress(frame, size);
   } catch (error) {
-    if (!isDamage(error)) throw toLifeboatError(error);
+    if (!blamesFrame(error)) throw toLifeboatError(error);
     throw corrupt('A zstd frame is damaged.', error);
   }
   if (plain.length !== size) throw corrupt('A zstd frame is cut short.');

@@ -1,5 +1,5 @@
 // How any number of agents do a scheduled job once between them.
-import { hasCode, type LifeboatError, toLifeboatError } from '../../core/errors.ts';
+import { isDamage, type LifeboatError, toLifeboatError } from '../../core/errors.ts';
 import { newId } from '../../model/ids.ts';
 import type { Store } from '../../store/store.ts';
 import { tryLock } from '../../store/with-run.ts';
@@ -33,7 +33,7 @@ export interface Turn {
 function verdictOnFailure(error: LifeboatError, earlier: Verdict): Verdict {
   return {
     failed: true,
-    damage: hasCode(error, 'corrupt', 'object-missing'),
+    damage: isDamage(error),
     noQuorum: Boolean(earlier.noQuorum) || error.code === 'no-quorum',
   };
 }

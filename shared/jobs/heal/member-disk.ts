@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { LifeboatError } from '../../core/errors.ts';
+import { ignoring, LifeboatError } from '../../core/errors.ts';
 import { publishFile, SCRATCH_PREFIX, statIfExists, sync } from '../../core/files.ts';
 import { isLogData, isMemberData } from '../../datadir/contents.ts';
 import { makeFolder } from '../../datadir/destination.ts';
@@ -13,10 +13,7 @@ const TICKET = `${SCRATCH_PREFIX}ticket`;
 const RESTORING = `${SCRATCH_PREFIX}restoring`;
 const REJOIN = `${SCRATCH_PREFIX}rejoin`;
 
-async function namesIn(dir: string): Promise<string[]> {
-  const exists = await statIfExists(dir, { follow: true });
-  return exists ? readdir(dir) : [];
-}
+const namesIn = async (dir: string) => (await readdir(dir).catch(ignoring('ENOENT'))) ?? [];
 
 export class MemberDisk {
   readonly dataDir: string;

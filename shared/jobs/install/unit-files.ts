@@ -1,9 +1,8 @@
 // The agent's unit, and the drop-in that lets it write to a folder outside its own.
-import { accessSync, constants, existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { accessSync, constants, existsSync, readFileSync, statSync } from 'node:fs';
 import { COMMENT } from '../../config/environment-file.ts';
 import { errno, LifeboatError, usage } from '../../core/errors.ts';
-import { isWithin, nearestFolder } from '../../core/files.ts';
+import { isWithin, nearestFolder, realPathOf } from '../../core/files.ts';
 import { mountPoints, unescapePath } from '../../core/mounts.ts';
 import { printable, shellWord } from '../../core/text.ts';
 import { type FileChange, planText, textIfExists } from './file-changes.ts';
@@ -36,16 +35,11 @@ export async function planUnit(force: boolean): Promise<FileChange> {
   return planText(unit, UNIT, READABLE, added.length ? [`drops your own ${names}`] : []);
 }
 
-/** The path with its links followed, as far as it exists. */
-function realPath(path: string): string {
-  return existsSync(path) ? realpathSync(path) : join(realPath(dirname(path)), basename(path));
-}
-
 function pointsInFstab(): string[] {
   const fstab = hostPath('/etc/fstab');
   const rows = existsSync(fstab) ? linesOf(readFileSync(fstab, 'utf8')) : [];
   const points = rows.map((row) => row.split(/\s+/)[1] ?? '').filter((point) => point.startsWith('/'));
-  return points.map((point) => realPath(join(unescapePath(point), '.')));
+  return points.map((point) => realPathOf(unescapePath(point)));
 }
 
 /** A pipe is read only once, and the unit has a /tmp and a /var/tmp of its own. */
@@ -53,7 +47,7 @@ export function refuseTemporary(what: string, path: string): void {
   const hint = 'Give a place that lasts.';
   if (path === '-' || statSync(path, { throwIfNoEntry: false })?.isFIFO())
     throw usage(`${what} is a pipe, which the agent cannot read again.`, hint);
-  const temporary = ['/tmp', '/var/tmp'].map(hostPath).find((each) => isWithin(realPath(path), each));
+  const temporary = ['/tmp', '/var/tmp'].map(hostPath).find((each) => isWithin(realPathOf(path), each));
   if (temporary) throw usage(`${what} lies in ${temporary}, which the agent cannot see.`, hint);
 }
 
@@ -61,7 +55,7 @@ export async function requireUsableFolder(folder: string): Promise<void> {
   if (printable(folder) !== folder) throw usage(`A unit cannot name the folder ${folder}.`, 'Give a plainer name.');
   const mounted = await mountPoints();
   const absent = pointsInFstab().find(
-    (point) => point !== '/' && isWithin(realPath(folder), point) && !mounted.includes(point),
+    (point) => point !== '/' && isWithin(realPathOf(folder), point) && !mounted.includes(point),
   );
   if (absent) {
     throw new LifeboatError(
@@ -96,8 +90,8 @@ function settingsFor(folder: string): string[] {
 /** One that an earlier run wrote is emptied, or the agent would wait for a disk that it no longer uses. */
 export async function planFolderDropIn(folder: string | undefined): Promise<FileChange[]> {
   const { folderDropIn, state } = places();
-  const real = folder && realPath(folder);
-  const lines = real && !isWithin(real, realPath(state)) ? settingsFor(real) : [];
+  const real = folder && realPathOf(folder);
+  const lines = real && !isWithin(real, realPathOf(state)) ? settingsFor(real) : [];
   if (!lines.length && !existsSync(folderDropIn)) return [];
   const details = lines.filter((line) => !line.startsWith('['));
   return [await planText(folderDropIn, `${[DROP_IN_HEADING, ...lines].join('\n')}\n`, READABLE, details)];

@@ -8,7 +8,7 @@ import { DISTRIBUTION_NAMES, type DistributionName } from '../../config/distribu
 import { DISTRIBUTIONS } from '../../config/distributions/table.ts';
 import type { Settings } from '../../config/settings.ts';
 import { sha256 } from '../../core/bytes.ts';
-import { hasCode, usage } from '../../core/errors.ts';
+import { isDamage, usage } from '../../core/errors.ts';
 import { holdsAgeKey } from '../../core/redact.ts';
 import type { Reporter } from '../../core/reporter.ts';
 import { someOf } from '../../core/text.ts';
@@ -73,7 +73,7 @@ async function isCurrent(store: Store, kit: Kit, entries: Gathered[], recipients
     await new KitFolder(store.archive).read(kit);
     return true;
   } catch (error) {
-    if (!hasCode(error, 'corrupt', 'object-missing')) throw error;
+    if (!isDamage(error)) throw error;
     store.report.warn(`${error.message} The kit is stored again.`);
     return false;
   }

@@ -44,6 +44,10 @@ export async function packSnapshot({ path: snapshot, codec }: Cargo, dir: string
   return path;
 }
 
+/** The identity that a printed command names. The planner's own is of no use for a copy that is for other recipients. */
+export const identityForCopies = async (codec: Codec, own: string | undefined) =>
+  own && (await codec.canOpen(codec.recipients)) ? own : 'KEY';
+
 function instructions(plan: SavedPlan): string {
   const program = `./${BUNDLED_EXECUTABLE}`;
   const identity = plan.recipients ? ' --identity KEY' : '';

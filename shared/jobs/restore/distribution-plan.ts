@@ -8,19 +8,19 @@ import { DISTRIBUTIONS } from '../../config/distributions/table.ts';
 import { LifeboatError } from '../../core/errors.ts';
 import { publishFile } from '../../core/files.ts';
 import { printable, shellWord } from '../../core/text.ts';
+import { asideSuffix } from '../../datadir/contents.ts';
 import { bundledSnapshot } from '../../datadir/member-script.ts';
 import type { Point, PointRequest } from '../../history/choose-point.ts';
 import { pointToRestore } from '../../history/restore-point.ts';
 import type { Source } from '../../history/source.ts';
 import { encryptionKeys } from '../../kubernetes/values.ts';
-import { idPrefix } from '../../model/ids.ts';
 import { isEncrypted, type SnapshotFile, withPointFile } from '../../points/point.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
 import type { Store } from '../../store/store.ts';
 import { kitsForPlan } from '../kit/kits-for-plan.ts';
 import { adviceFor } from './advice.ts';
 import { writeBump } from './bump.ts';
-import { codecForCopies, makePrivateFolder, packSnapshot, requireEmptyFolder } from './bundle.ts';
+import { codecForCopies, identityForCopies, makePrivateFolder, packSnapshot, requireEmptyFolder } from './bundle.ts';
 
 export interface DistributionPlanOptions {
   distribution: DistributionName;
@@ -74,9 +74,7 @@ async function bundleSnapshot(
     return { step, file };
   }
   await packSnapshot({ path, codec }, dir);
-  // The planner's own identity is of no use for a copy that is for other recipients.
-  const ownFits = options.identity && (await codec.canOpen(codec.recipients));
-  const identity = shellWord(ownFits ? String(options.identity) : 'KEY');
+  const identity = shellWord(await identityForCopies(codec, options.identity));
   step.says.push(
     `It needs age, zstd and the identity of ${codec.recipients.join(' or ')}. Plan with --no-encryption to need none.`,
   );
@@ -104,7 +102,7 @@ export function describeSteps(steps: Step[]): string {
 
 export async function distributionPlan(source: Source, request: PointRequest, options: DistributionPlanOptions) {
   const { distribution, bundle, kitStore } = options;
-  const own = DISTRIBUTIONS[distribution].ownRestore?.(`.before-restore-${idPrefix(Date.now())}`);
+  const own = DISTRIBUTIONS[distribution].ownRestore?.(asideSuffix());
   if (!own) throw new LifeboatError('internal', `${distribution} has no restore of its own.`, 'Report this.');
   if (bundle) await requireEmptyFolder(bundle);
   const { point, notes } = await pointToRestore(source, request);

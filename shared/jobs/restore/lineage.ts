@@ -1,6 +1,6 @@
 // Which stored snapshot a running cluster descends from. A revision proves nothing, so the content is compared.
 import { collect } from '../../core/async.ts';
-import { hasCode, LifeboatError } from '../../core/errors.ts';
+import { isDamage, LifeboatError } from '../../core/errors.ts';
 import { plural } from '../../core/text.ts';
 import type { EtcdSettings } from '../../etcd/etcd-access.ts';
 import { withSurvey } from '../../etcd/survey.ts';
@@ -51,7 +51,7 @@ async function* compareEach(source: Source, cluster: LiveKeys, snapshots: Listed
       yield await likenessTo(source, cluster, snapshot);
       compared.push(snapshot);
     } catch (error) {
-      if (!hasCode(error, 'corrupt', 'object-missing')) throw error;
+      if (!isDamage(error)) throw error;
       source.report.warn(`${snapshot.id} was not compared. ${error.message}`);
       yield { snapshot, reason: 'That snapshot cannot be read.' };
     }

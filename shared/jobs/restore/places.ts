@@ -2,9 +2,9 @@
 import { join, relative } from 'node:path';
 import type { EtcdSetup } from '../../config/etcd-setup.ts';
 import { hasCode, LifeboatError, usage } from '../../core/errors.ts';
-import { isWithin } from '../../core/files.ts';
+import { isWithin, realPathOf } from '../../core/files.ts';
 import { isLogData, isMemberData } from '../../datadir/contents.ts';
-import { Destination, realPathOf, removeDrafts } from '../../datadir/destination.ts';
+import { Destination, refuseBrokenLink, removeDrafts } from '../../datadir/destination.ts';
 import { refuseInnerFolder, refuseOuterFolder, refuseUnknownWal } from '../../datadir/existing-member.ts';
 import { findOwner } from '../../datadir/owner.ts';
 import type { Account } from '../../model/account.ts';
@@ -44,8 +44,9 @@ function accountOf(owner: string): Account {
 
 /** Only looks. It refuses a layout on which etcd would not start from the restored data. */
 export async function findPlaces(options: PlaceOptions): Promise<Directories> {
-  const dataDir = await realPathOf(options.dataDir);
-  const walDir = options.walDir ? await realPathOf(options.walDir) : undefined;
+  const dataDir = realPathOf(options.dataDir);
+  const walDir = options.walDir ? realPathOf(options.walDir) : undefined;
+  for (const dir of [dataDir, walDir]) if (dir) await refuseBrokenLink(dir);
   if (walDir && isWithin(join(dataDir, 'member'), walDir)) {
     throw usage(
       `--wal-dir ${walDir} would hold the database too.`,
@@ -55,7 +56,7 @@ export async function findPlaces(options: PlaceOptions): Promise<Directories> {
   await refuseInnerFolder(dataDir);
   await refuseOuterFolder(dataDir);
 
-  const starters = await checkStarters(dataDir, walDir, options.host);
+  const starters = checkStarters(dataDir, walDir, options.host);
   const account = options.owner ? accountOf(options.owner) : starters.setups.find((setup) => setup.account)?.account;
   const owner = await findOwner(dataDir, walDir, account);
   const data = new Destination(dataDir, isMemberData, owner);

@@ -6,7 +6,7 @@ import { errno, hasCode, usage } from '../../core/errors.ts';
 import { publishFile } from '../../core/files.ts';
 import { readSettingsInput } from '../../core/settings-file.ts';
 import { clusterIdOf, votersOf } from '../../datadir/cluster-ids.ts';
-import { isMemberName, isPeerUrl, type Peer, repeatedIn } from '../../datadir/members.ts';
+import { type Identity, isMemberName, isPeerUrl, type Peer, repeatedIn } from '../../datadir/members.ts';
 import { count, decimal, digest, encodeDocument, formatVersion, parseDocument, time } from '../../model/document.ts';
 import { ID_PATTERN } from '../../model/ids.ts';
 import { recipientsSchema } from '../../model/recipients.ts';
@@ -115,3 +115,10 @@ export async function readPlan(path: string): Promise<SavedPlan> {
 export function writePlan(path: string, plan: SavedPlan): Promise<void> {
   return publishFile(path, false, (draft) => writeFile(draft, encodeDocument(plan)));
 }
+
+export const identityIn = ({ members, token, bumpRevision }: SavedPlan, member: Peer): Identity => ({
+  member,
+  members,
+  token,
+  bump: bumpRevision ? BigInt(bumpRevision) : undefined,
+});

@@ -20,13 +20,14 @@ import {
   type Cargo,
   codecForCopies,
   copyExecutable,
+  identityForCopies,
   makePrivateFolder,
   packSnapshot,
   requireEmptyFolder,
   writeBundle,
 } from './bundle.ts';
 import { withPlan } from './make-plan.ts';
-import { PLAN_FILE, type SavedPlan, writePlan } from './plan-file.ts';
+import { identityIn, PLAN_FILE, type SavedPlan, writePlan } from './plan-file.ts';
 
 export interface PlanOptions extends Pick<BumpOptions, 'bump' | 'kubernetes'> {
   /** By default, the snapshot's own voters. */
@@ -51,13 +52,6 @@ export interface PlanOptions extends Pick<BumpOptions, 'bump' | 'kubernetes'> {
   /** Where the recovery kits are. The HTTP endpoint serves none. */
   kitStore?: Store;
 }
-
-const identityIn = ({ members, token, bumpRevision }: SavedPlan, member: Peer) => ({
-  member,
-  members,
-  token,
-  bump: bumpRevision ? BigInt(bumpRevision) : undefined,
-});
 
 const scriptOf = (dir: string, { name }: Peer) => join(dir, `${name}.sh`);
 
@@ -146,9 +140,8 @@ export async function plan(source: Source, request: PointRequest, options: PlanO
     // A member that reads the store itself needs an identity, whatever becomes of copies.
     const isCopied = Boolean(bundleDir || script);
     const needsIdentity = isCopied ? codec.encrypts : isEncrypted(point);
-    // The planner's own identity is of no use for a copy that is for other recipients.
-    const ownFits = !isCopied || (await codec.canOpen(codec.recipients));
-    const identity = needsIdentity ? (ownFits && options.identity) || 'KEY' : null;
+    const identityPath = isCopied ? await identityForCopies(codec, options.identity) : options.identity || 'KEY';
+    const identity = needsIdentity ? identityPath : null;
     const saved: SavedPlan = { ...made, recipients, store, dataDir: dataDir || undefined, walDir: walDir || undefined };
     const kitAdvice =
       kitStore &&

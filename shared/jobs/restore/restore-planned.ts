@@ -10,7 +10,7 @@ import type { Bolt } from '../../snapshot/bolt.ts';
 import { addedBy, startRevision } from './bump.ts';
 import { type InstallOptions, install } from './install.ts';
 import { openPlaces } from './places.ts';
-import type { SavedPlan } from './plan-file.ts';
+import { identityIn, type SavedPlan } from './plan-file.ts';
 import type { RestoreOptions, RestoreResult } from './restore.ts';
 import type { Supply } from './supply.ts';
 
@@ -72,8 +72,8 @@ export async function restoreSupplied(
   options: PlannedOptions,
 ): Promise<RestoreResult> {
   const member = plannedMember(plan, options);
-  const bump = plan.bumpRevision ? BigInt(plan.bumpRevision) : undefined;
-  const identity = { member, members: plan.members, token: plan.token, bump };
+  const identity = identityIn(plan, member);
+  const { bump } = identity;
   const places = await openPlaces(options);
 
   async function settle(bolt: Bolt) {

@@ -5,7 +5,7 @@ import { type Manifest, readManifests } from '../../config/etcd-manifests.ts';
 import { COMPUTED, type EtcdSetup, knownPathOf } from '../../config/etcd-setup.ts';
 import { readEtcdUnits } from '../../config/host-files.ts';
 import { usage } from '../../core/errors.ts';
-import { realPathOf } from '../../datadir/destination.ts';
+import { realPathOf } from '../../core/files.ts';
 
 export interface Starters {
   /** The file that was named, and then every other that has this data directory. */
@@ -14,9 +14,9 @@ export interface Starters {
   activeManifest?: string;
 }
 
-async function directoryOf(setup: EtcdSetup | undefined, name: string): Promise<string | undefined> {
-  const path = setup && knownPathOf(setup, name);
-  return path && realPathOf(path).catch(() => path);
+function directoryOf(setup: EtcdSetup, name: string): string | undefined {
+  const path = knownPathOf(setup, name);
+  return path && realPathOf(path);
 }
 
 /** It stays in the settings after a first try at recovery, and acts at every start. */
@@ -29,15 +29,15 @@ function refuseForcedCluster({ file, flags }: EtcdSetup): void {
   );
 }
 
-async function refuseOtherDirectories(setup: EtcdSetup, dataDir: string, walDir: string | undefined): Promise<void> {
-  const data = await directoryOf(setup, 'data-dir');
+function refuseOtherDirectories(setup: EtcdSetup, dataDir: string, walDir: string | undefined): void {
+  const data = directoryOf(setup, 'data-dir');
   if (data && dirname(data) === dataDir) {
     throw usage(
       `${setup.file} keeps etcd's data in ${data}, and would not find a restore into ${dataDir}.`,
       `Give --data-dir ${data}.`,
     );
   }
-  const wal = await directoryOf(setup, 'wal-dir');
+  const wal = directoryOf(setup, 'wal-dir');
   if (data !== dataDir || !wal || wal === (walDir ?? join(dataDir, 'member', 'wal'))) return;
   throw usage(
     `${setup.file} keeps etcd's write-ahead log in ${wal}, and etcd would start on the old one.`,
@@ -62,16 +62,15 @@ function refuseStrays(manifests: Manifest[], ours: Manifest[], named: EtcdSetup 
 }
 
 /** Both paths are without links. `named` is what --kubeadm or --etcd-config has read. */
-export async function checkStarters(dataDir: string, walDir: string | undefined, named?: EtcdSetup): Promise<Starters> {
+export function checkStarters(dataDir: string, walDir: string | undefined, named?: EtcdSetup): Starters {
   const manifests = readManifests();
   const found = [...readEtcdUnits(), ...manifests.flatMap(({ setup }) => setup ?? [])];
-  const onDirectory: EtcdSetup[] = [];
-  for (const setup of found) if ((await directoryOf(setup, 'data-dir')) === dataDir) onDirectory.push(setup);
+  const onDirectory = found.filter((setup) => directoryOf(setup, 'data-dir') === dataDir);
   const ours = manifests.filter(({ setup }) => setup && onDirectory.includes(setup));
   refuseStrays(manifests, ours, named);
 
   const setups = named ? [named, ...onDirectory] : onDirectory;
   for (const setup of setups) refuseForcedCluster(setup);
-  for (const setup of found) await refuseOtherDirectories(setup, dataDir, walDir);
+  for (const setup of found) refuseOtherDirectories(setup, dataDir, walDir);
   return { setups, activeManifest: ours.find(({ isActive }) => isActive)?.path };
 }
