@@ -174,8 +174,6 @@ describe.runIf(isRoot)("the chart's pod, with a read-only root", () => {
     onTestFinished(() => host.child.stop());
     await host.join();
     const [keys, store] = [await keyPair(), tempDir('store')];
-    for (const name of ['controller-manager.conf', 'scheduler.conf'])
-      writeFileSync(join(host.kubeadmDir, name), 'kind: Config');
     // As on a hardened node, where the keys are not root's.
     await output('chown', ['-R', '1234', host.pki]);
     const { child, exec } = await startPod(

@@ -126,5 +126,12 @@ export class Host {
       await kubeadm(args, { KUBEADM_INIT_DRYRUN_DIR: dryRun });
     }
     cpSync(dryRun, join(this.kubeadmDir, 'manifests'), { recursive: true });
+    // These two name a kubeconfig in the real /etc/kubernetes, and a kit needs every file that a manifest names.
+    for (const name of ['controller-manager', 'scheduler']) {
+      const manifest = join(this.kubeadmDir, `manifests/kube-${name}.yaml`);
+      const kubeconfig = join(this.pki, `${name}.conf`);
+      writeFileSync(kubeconfig, 'kind: Config');
+      writeFileSync(manifest, readFileSync(manifest, 'utf8').replaceAll(`/etc/kubernetes/${name}.conf`, kubeconfig));
+    }
   }
 }

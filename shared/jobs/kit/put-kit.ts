@@ -25,8 +25,6 @@ export interface PutOptions {
   host: string;
   distribution?: DistributionName;
   paths: string[];
-  /** Refuse a kit that lacks a file which the control plane names, since nobody reads a warning. */
-  isUnattended?: boolean;
 }
 
 /** The kit that an agent with these settings keeps, if any. */
@@ -34,20 +32,17 @@ export function hostKit(settings: Settings): PutOptions | undefined {
   const distribution = DISTRIBUTION_NAMES.find((name) => settings.isOn(name) && !DISTRIBUTIONS[name].isEtcdOnly?.());
   const paths = settings.text('kitPaths')?.split(',').filter(Boolean) ?? [];
   if (settings.isOn('keysElsewhere') || !(distribution || paths.length)) return undefined;
-  return { host: hostname(), distribution, paths, isUnattended: true };
+  return { host: hostname(), distribution, paths };
 }
 
-export async function readKitFiles(
-  { distribution, paths, isUnattended }: PutOptions,
-  report: Reporter,
-): Promise<Gathered[]> {
+export async function readKitFiles({ distribution, paths }: PutOptions, report: Reporter): Promise<Gathered[]> {
   const found = distribution && DISTRIBUTIONS[distribution].kitFiles();
+  // It would take the place of a whole kit as the host's newest.
   if (found?.unseen?.length) {
-    const lacking = `The control plane's settings name ${someOf(found.unseen)}, which cannot be found.`;
-    const hint =
-      "No kit is stored without them. In a container, mount them at the same paths, as the chart's hostPaths does.";
-    if (isUnattended) throw usage(lacking, hint);
-    report.warn(`${lacking} The kit is not whole.`);
+    throw usage(
+      `The control plane's settings name ${someOf(found.unseen)}, which cannot be found.`,
+      "No kit is stored without them. Put them back. In a container, mount them at the same paths, as the chart's hostPaths does.",
+    );
   }
   const named = paths.map((path) => ({ path }));
   if (found?.unplacedEncryption && !textsOf(await gather(named, report)).some(encryptionKeysIn)) {

@@ -88,6 +88,7 @@ test('the agent stores a kit only when it is whole and has changed', async () =>
   await agent.hasRun('kit', 1, 'failed');
   await agent.reaches('kit_missing', 1);
   expect(agent.child.log).toMatch(/kit failed: .*scheduler\.conf/);
+  expect((await cli.error('kit', 'put', '--kubeadm', ...key.to)).message).toContain('scheduler.conf');
   expect(await cli.json('kit', 'list')).toEqual([]);
 
   writeFileSync(join(dir, 'scheduler.conf'), 'kind: Config');
