@@ -28,6 +28,8 @@ async function withEveryMember<F extends Flags>(flags: F, setup: EtcdSetup, sign
   const { memberLeads } = await import('../shared/jobs/agent/member-leads.ts');
   const etcd = local.settings.etcd();
   async function openStore() {
+    // A recovery from a bundle needs no store, and may have no way to it.
+    if (flags.plan) return undefined;
     const cli = new Cli(flags, AbortSignal.any([signal, AbortSignal.timeout(STORE_PATIENCE)]));
     return cli.namesStore && cli.way !== 'url' ? cli.wholeStore() : undefined;
   }

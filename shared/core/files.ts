@@ -18,7 +18,7 @@ export function statIfExists(path: string, { follow = false } = {}): Promise<Sta
 
 /** The path itself if it exists, or else the nearest folder above it that does. */
 export async function nearestFolder(path: string): Promise<string> {
-  return (await statIfExists(path)) ? path : nearestFolder(dirname(path));
+  return (await lstat(path).catch(ignoring('ENOENT', 'ENOTDIR'))) ? path : nearestFolder(dirname(path));
 }
 
 /** The absolute path with its links followed, as far as it exists. */
