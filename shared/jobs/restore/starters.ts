@@ -37,8 +37,16 @@ function refuseOtherDirectories(setup: EtcdSetup, dataDir: string, walDir: strin
       `Give --data-dir ${data}.`,
     );
   }
-  const wal = directoryOf(setup, 'wal-dir');
-  if (data !== dataDir || !wal || wal === (walDir ?? join(dataDir, 'member', 'wal'))) return;
+  if (data !== dataDir) return;
+  const usualWal = join(dataDir, 'member', 'wal');
+  const wal = setup.flags.get('wal-dir') ? directoryOf(setup, 'wal-dir') : usualWal;
+  if (!wal || wal === (walDir ?? usualWal)) return;
+  if (wal === usualWal) {
+    throw usage(
+      `${setup.file} gives etcd no wal-dir, so it would not find a write-ahead log in ${walDir}.`,
+      'Leave out --wal-dir, and "walDir" in a plan, or first add it to those settings.',
+    );
+  }
   throw usage(
     `${setup.file} keeps etcd's write-ahead log in ${wal}, and etcd would start on the old one.`,
     `Give --wal-dir ${wal}.`,

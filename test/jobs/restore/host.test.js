@@ -67,6 +67,13 @@ test.each([
   expect((await onHost.error('restore', '--data-dir', dataDir, '--force')).hint).toContain(hint);
 });
 
+test("a log is not put where the unit's etcd would never look", async () => {
+  const dataDir = scratch('etcd');
+  const onHost = cli.with({ PATH: fakeSystemd({ dataDir }) });
+  const { message } = await onHost.error('restore', '--data-dir', dataDir, '--wal-dir', scratch('wal'));
+  expect(message).toContain('gives etcd no wal-dir');
+});
+
 test('force-new-cluster is refused in every form of the settings, also by a check and by self-healing', async () => {
   const dataDir = scratch('etcd');
   const variables = (line) => `ETCD_DATA_DIR=${dataDir}\n${line}\n`;

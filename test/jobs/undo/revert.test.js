@@ -86,8 +86,11 @@ test("it stays under etcd's limits, and the same command finishes the job after 
   await world.backup();
   for (const kind of ['deployments', 'configmaps']) await client.delete().prefix(`/registry/${kind}/`);
 
-  let transactions = 0;
-  relay.tamper = (method, reply) => (method === 'Txn' && ++transactions === 3 ? 'cut' : reply);
+  // The safety backup reads in transactions too, so they count only once a key has come back.
+  const left = await client.getAll().count();
+  let writes = 0;
+  relay.tamper = async (method, reply) =>
+    method === 'Txn' && (await client.getAll().count()) > left && ++writes === 3 ? 'cut' : reply;
   const revert = ['revert', '--prefix', '/registry/', '--delete-extra', '--apply', '--settle', '0'];
   expect(await world.cli.error(...revert)).toMatchObject({
     exit: 3,
