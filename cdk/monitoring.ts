@@ -155,7 +155,7 @@ export function addAlarms(scope: Construct, watched: Watched, topic: sns.ITopic)
     }),
     alarm(
       'Reset',
-      'it was wiped or restored. Restore it, or run "lifeboat accept".',
+      'it was wiped or restored. Restore the point that "lifeboat status" names, or run "lifeboat accept".',
       metric('ResetPending'),
       holdsState,
     ),

@@ -76,8 +76,8 @@ Exit codes:
   6  etcd or AWS denied access, or the backup needs an identity that was not given.
   7  Another run is doing the same work.
   8  The cluster was wiped, was restored or lost most of its keys, so "latest"
-     could mean the snapshot from before or the one from after. Name one, or
-     run "lifeboat accept".`;
+     could mean the state before or the one after. The message names the point
+     that loses nothing. Give that, or run "lifeboat accept".`;
 
 async function lookUp(name: string): Promise<Command | undefined> {
   const [, load] = Object.values(COMMANDS).find((commands) => Object.hasOwn(commands, name))?.[name] ?? [];

@@ -43,7 +43,7 @@ groups:
         expr: max by (job, etcd_cluster) (lifeboat_pending_resets) >= 1
         labels: { severity: critical }
         annotations:
-          summary: 'etcd cluster {{ $labels.etcd_cluster }}: it was wiped or restored. Restore it, or run "lifeboat accept".'
+          summary: 'etcd cluster {{ $labels.etcd_cluster }}: it was wiped or restored. Restore the point that "lifeboat status" names, or run "lifeboat accept".'
 
       - alert: LifeboatMemberDown
         expr: max by (job, etcd_cluster) (lifeboat_unhealthy_members) >= 1

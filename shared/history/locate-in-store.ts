@@ -6,7 +6,7 @@ import { idPrefix } from '../model/ids.ts';
 import type { JournalEntry } from '../model/journal-entries.ts';
 import type { Listed } from '../model/manifest.ts';
 import { type Entry, takenAt, toListed } from '../model/marks.ts';
-import { resetPending, unexplainedHold } from '../model/reset.ts';
+import { resetPending, unexplainedHold, wayBack } from '../model/reset.ts';
 import { cover, indexesAround, ROLL_UP_SPAN } from '../model/roll-ups.ts';
 import { mayUse, usableFor } from '../model/uses.ts';
 import { readCheckpoint, readIndex } from '../store/checkpoints.ts';
@@ -45,13 +45,8 @@ async function refuseAfterReset(store: Store, snapshots: Listed[], base: Listed,
   const found = await resetBy(store, snapshots, base, time);
   if (!found) return;
   const { reset, after } = found;
-  const all = await collect(store.entries());
-  const before = all.find(({ manifest }) => manifest.id === reset.before)?.manifest.timeline;
   const { code, message, details } = resetPending(reset, after);
-  const hint =
-    before === after.timeline
-      ? `Name ${reset.before}, or give a --time from before the loss. For the state after it, add --timeline ${before}.`
-      : `For the last state before it, give --timeline ${before} --time now, or name ${reset.before}. --timeline ${after.timeline} is the state after it.`;
+  const hint = `${wayBack(reset.before)} For the state after it, give --timeline ${after.timeline} with --time.`;
   throw new LifeboatError(code, message, hint, { details });
 }
 

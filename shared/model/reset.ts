@@ -72,17 +72,26 @@ export function withReset(pending: Reset[], reset: Reset): Reset[] {
   return [first, ...later.slice(-RECENT_RESETS_KEPT), reset];
 }
 
+/**
+ * The choice that loses nothing, with which every message about an open reset leads. The id alone would drop what the
+ * journal holds after that snapshot. `--timeline` would go through a large delete, at which this stops.
+ */
+export function wayBack(before: string): string {
+  const point = `${before} --time now`;
+  return `For the last state before it, give ${point}, as in \`lifeboat plan ${point}\`. If the journal holds a large delete, that stops, and names the revision before the delete. The id alone leaves out the journal's later writes.`;
+}
+
 export function resetPending(reset: Reset, newest: Manifest): LifeboatError {
   const isDelete = reset.kind === 'delete';
   const event = isDelete ? 'many keys were deleted' : 'the cluster was reset';
-  const hint = isDelete
-    ? 'Name one of the two. If the keys are back, run `lifeboat backup`, which ends this. If the delete was intended, run `lifeboat accept`.'
-    : 'Name one of the two. If the reset was intended, run `lifeboat accept`.';
+  const ending = isDelete
+    ? 'If the keys are back, run `lifeboat backup`, which ends this. If the delete was intended, run `lifeboat accept`.'
+    : 'If the reset was intended, run `lifeboat accept`.';
   return new LifeboatError(
     'reset-pending',
     `The newest state may not be the one that you want: ${event} (${reset.reasons.join('; ')}). ` +
-      `The last snapshot from before is ${reset.before}; the newest is ${newest.id}, with ${newest.liveKeys} keys.`,
-    hint,
+      `That was after snapshot ${reset.before}. The newest is ${newest.id}, with ${newest.liveKeys} keys.`,
+    `${wayBack(reset.before)} ${ending}`,
     { details: { before: reset.before, after: newest.id } },
   );
 }
@@ -92,6 +101,6 @@ export const unexplainedHold = (id: string) =>
   new LifeboatError(
     'reset-pending',
     `A backup found a reset or a large delete after snapshot ${id}, held that snapshot, and then failed. Nothing from before it expires meanwhile.`,
-    'Run `lifeboat backup` to see how the cluster stands. If it is as you want it, run `lifeboat accept`.',
+    `${wayBack(id)} Run \`lifeboat backup\` to see how the cluster stands. If it is as you want it, run \`lifeboat accept\`.`,
     { details: { before: id } },
   );

@@ -12,16 +12,24 @@ import { decodeKeyValue, isTombstone } from '../snapshot/records.ts';
 import type { NamedSegment } from '../snapshot/replay.ts';
 import { readSegments } from '../store/segments.ts';
 
-/** The last revision at which the cluster had the most keys, which is where a loss began. */
-async function peakOf(source: Source, base: Listed, upTo: bigint): Promise<bigint> {
-  const peak = { revision: BigInt(base.revision), gained: 0 };
+/** The largest fall in the number of keys. `peak` is the last revision before it began. */
+async function largestFall(source: Source, base: Listed, upTo: bigint) {
+  let top = { revision: BigInt(base.revision), gained: 0 };
+  let largest = { peak: top.revision, fall: 0 };
   let gained = 0;
   for await (const { revision, records } of (await History.after(source, base)).revisionsAfter(base, upTo)) {
     for (const { key, value } of records)
       gained += isTombstone(key) ? -1 : Number(decodeKeyValue(value).version === 1n);
-    if (gained >= peak.gained) Object.assign(peak, { revision, gained });
+    if (gained >= top.gained) top = { revision, gained };
+    if (top.gained - gained > largest.fall) largest = { peak: top.revision, fall: top.gained - gained };
   }
-  return peak.revision;
+  return largest;
+}
+
+/** A backup has found a large delete after this snapshot. Keys that were written since must not hide it. */
+async function precedesOpenDelete(source: Source, { id, flags }: Listed): Promise<boolean> {
+  if (!flags?.includes('held')) return false;
+  return (await source.openResets()).some(({ before, recorded }) => before === id && recorded?.kind === 'delete');
 }
 
 /** Gives the point's segments to `replay`, which writes into `file`. With `refusesLoss`, it then judges as a backup would. */
@@ -42,12 +50,16 @@ export async function watchingForLoss<T>(
 
   // Counting the keys means reading the whole file, so that is done only if enough were deleted.
   const rule = source.resetRule ?? DEFAULT_RESET_RULE;
-  const atWorst = { liveKeys: base.liveKeys - deletes, unleasedKeys: (base.unleasedKeys ?? 0) - deletes };
-  if (!refusesLoss || !keysLost(base, atWorst, rule)) return result;
+  const lossOf = (count: number) =>
+    keysLost(base, { liveKeys: base.liveKeys - count, unleasedKeys: (base.unleasedKeys ?? 0) - count }, rule);
+  if (!refusesLoss || !lossOf(deletes)) return result;
   const keys = [...(await readKeyspace(await Bolt.open(await fileSource(file, source.signal)))).values()];
-  const loss = keysLost(base, { liveKeys: keys.length, unleasedKeys: keys.filter(({ lease }) => !lease).length }, rule);
+  const left = { liveKeys: keys.length, unleasedKeys: keys.filter(({ lease }) => !lease).length };
+  const lossAtEnd = keysLost(base, left, rule);
+  if (!lossAtEnd && !(await precedesOpenDelete(source, base))) return result;
+  const { peak, fall } = await largestFall(source, base, revision);
+  const loss = lossAtEnd ?? lossOf(Math.min(fall, base.unleasedKeys ?? base.liveKeys));
   if (!loss) return result;
-  const peak = await peakOf(source, base, revision);
   throw new LifeboatError(
     'reset-pending',
     `That state may not be the one that you want: many keys were deleted after revision ${peak} (${loss.reason}).`,

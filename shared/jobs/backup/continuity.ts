@@ -5,7 +5,15 @@ import { maxOf } from '../../core/order.ts';
 import { hold, holdOn, resetsBehind } from '../../history/resets.ts';
 import { type Digests, matches } from '../../model/digests.ts';
 import type { Manifest, Reset } from '../../model/manifest.ts';
-import { historyBreak, keysLost, type Position, type ResetRule, undoneDeletes, withReset } from '../../model/reset.ts';
+import {
+  historyBreak,
+  keysLost,
+  type Position,
+  type ResetRule,
+  undoneDeletes,
+  wayBack,
+  withReset,
+} from '../../model/reset.ts';
 import { usableFor } from '../../model/uses.ts';
 import { type Clock, writersClock } from '../../store/clock.ts';
 import { journalHead, provedBreak } from '../../store/journal-head.ts';
@@ -113,7 +121,7 @@ export async function placeInHistory(store: Store, past: Past, present: Present,
     const reasons = loss && !broken.includes(loss.reason) ? [broken, loss.reason] : [broken];
     await hold(store, previous.id, 'reset', reasons.join('; '));
     store.report.warn(
-      `The cluster was reset: ${reasons.join('; ')}. Snapshot ${previous.id} is held, and "latest" refuses until \`lifeboat accept\`.`,
+      `The cluster was reset: ${reasons.join('; ')}. Snapshot ${previous.id} is held, and "latest" refuses until \`lifeboat accept\`. ${wayBack(previous.id)}`,
     );
     return {
       timeline: timelineName(present.id),
@@ -128,7 +136,7 @@ export async function placeInHistory(store: Store, past: Past, present: Present,
   if (loss) {
     await hold(store, previous.id, 'delete', loss.reason);
     store.report.warn(
-      `Many keys were deleted: ${loss.reason}. Snapshot ${previous.id} is held, and "latest" refuses until a backup finds the keys back, or until \`lifeboat accept\`.`,
+      `Many keys were deleted: ${loss.reason}. Snapshot ${previous.id} is held, and "latest" refuses until a backup finds the keys back, or until \`lifeboat accept\`. ${wayBack(previous.id)}`,
     );
     const deletion: Reset = { ...found, reasons: [loss.reason], kind: 'delete', keysBefore: loss.keysBefore };
     return { ...sameTimeline, resets: withReset(pending, deletion), released: [] };

@@ -32,7 +32,10 @@ describe.each(['3.5', '3.4'])('etcd %s', (version) => {
       code: 'ambiguous-revision',
       timelines: [base.timeline, timeline],
     });
-    expect(await fetch('--time', 'now')).toMatchObject({ exit: 8, hint: expect.stringContaining(base.timeline) });
+    expect(await fetch('--time', 'now')).toMatchObject({
+      exit: 8,
+      hint: expect.stringContaining(`${base.id} --time now`),
+    });
     expect(await fetch(base.id, '--revision', 12)).toMatchObject({ exit: 4 });
     expect(await restoredState(world, version, '--time', 'now', '--timeline', base.timeline)).toEqual(old);
     expect(await restoredState(world, version, '--revision', 10, '--timeline', timeline)).toEqual(fresh);
