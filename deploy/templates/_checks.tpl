@@ -33,8 +33,13 @@
 {{- if contains "AGE-SECRET-KEY" (upper (toJson $settings)) }}
   {{- fail "settings holds an age secret key. settings.recipients takes the public key, age1..., and identitySecret the secret one." }}
 {{- end }}
-{{- range toStrings $settings.recipients | compact }}
-  {{- if not (hasPrefix "age1" (trim .)) }}{{ fail "settings.recipients takes age public keys, which start with age1. `lifeboat keygen` makes one." }}{{ end }}
+{{- range join "," (toStrings $settings.recipients) | splitList "," }}
+  {{- if not (regexMatch "^(age1([02-9ac-hj-np-z]{58}|pq1[02-9ac-hj-np-z]{1000,}))?$" (lower (trim .))) }}
+    {{- fail "settings.recipients takes whole age public keys, which start with age1 and have at least 62 characters. `lifeboat keygen` makes one." }}
+  {{- end }}
+{{- end }}
+{{- if and $settings.bucket (not (regexMatch "^(s3://)?[A-Za-z0-9._-]+/*$" (trim $settings.bucket))) }}
+  {{- fail "settings.bucket takes only a bucket's name. Give the folders in it as settings.storePrefix and settings.cluster." }}
 {{- end }}
 {{- if or $settings.password $settings.authJwtToken (contains ":" (default "" $settings.user)) }}
   {{- fail "settings go into a ConfigMap, which is no place for a password or a token. Put ETCDCTL_PASSWORD or ETCDCTL_AUTH_JWT_TOKEN into the Secret that envSecret names." }}

@@ -9,7 +9,7 @@ import { CHART, helm, renderChart } from '../support/chart.js';
 import { etcd } from '../support/world.js';
 
 const RULES = parse(readFileSync('deploy/prometheus/lifeboat.rules.yml', 'utf8'));
-const ON_NODES = { kubeadm: true, bucket: 'backups', recipients: ['age1example'] };
+const ON_NODES = { kubeadm: true, bucket: 'backups', recipients: [`age1${'q'.repeat(58)}`] };
 const REMOTE = { endpoints: ['https://etcd-0.etcd:2379'], bucket: 'backups' };
 
 test.each([
@@ -30,6 +30,9 @@ test.each([
   [{ settings: { ...ON_NODES, bucket: '' }, claim: 'disk' }, 'is lost with it'],
   [{ settings: { ...ON_NODES, recipients: [] } }, 'always encrypted'],
   [{ settings: { ...ON_NODES, recipients: 'key.txt' } }, 'start with age1'],
+  [{ settings: { ...ON_NODES, recipients: 'age1…' } }, 'whole age public keys'],
+  [{ settings: { ...ON_NODES, recipients: `${ON_NODES.recipients},age1...` } }, 'whole age public keys'],
+  [{ settings: { ...REMOTE, bucket: 's3://b/x' } }, "only a bucket's name"],
   [{ settings: { ...ON_NODES, noEncryption: true } }, 'Remove one of them'],
   [{ settings: { ...ON_NODES, identity: ['/root/key.txt'] } }, 'settings.identity names a file'],
   [{ settings: { ...REMOTE, cacert: '/etc/kubernetes/pki/etcd/ca.crt' } }, 'settings.cacert names a file'],
