@@ -63,7 +63,10 @@ export default define<Flags>({
   setup(command) {
     command
       .option('--apply', 'write the files and start the agent')
-      .option('--force', "replace an edited unit or the agent's AWS variables, and accept the default retention");
+      .option(
+        '--force',
+        "replace an edited unit or the agent's AWS variables, drop a recipient, and accept the default retention",
+      );
   },
   shared: [...AGENT_FLAGS, noJournalOption],
   ownSettings(typed) {

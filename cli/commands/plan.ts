@@ -1,7 +1,8 @@
 import { type DistributionName, distributionOf } from '../../shared/config/distributions/names.ts';
 import { DISTRIBUTIONS } from '../../shared/config/distributions/table.ts';
+import { absolutePaths } from '../../shared/config/paths.ts';
 import { storeFolder } from '../../shared/config/store-place.ts';
-import { flagOf, type SettingValues } from '../../shared/config/variables.ts';
+import { flagOf, type SettingName, type SettingValues } from '../../shared/config/variables.ts';
 import { usage } from '../../shared/core/errors.ts';
 import { printable, shellWord } from '../../shared/core/text.ts';
 import { HOUR } from '../../shared/core/units.ts';
@@ -116,13 +117,17 @@ async function planForDistribution(cli: Cli, distribution: DistributionName, fla
     );
   }
   checkBumpOptions(flags);
+  // The steps run in another directory, and in a shell that may lack this one's variables.
+  const identity = identityPath(cli);
+  const store = Object.entries((await storeOf(cli)) ?? {});
+  const storeWords = store.map(([name, value]) => `${flagOf(name as SettingName)} ${shellWord(value)}`).join(' ');
   const result = await distributionPlan(await cli.source(), pointRequest(flags, id), {
     distribution,
     bump: flags.bump,
     bundle: flags.bundle,
-    identity: identityPath(cli),
+    identity: identity && absolutePaths('identity', identity),
     kitStore: cli.way === 'url' ? undefined : await cli.store(),
-    withStore: pasteableCommand,
+    withStore: (command) => pasteableCommand(`${command} ${storeWords}`),
   });
   const lines = [
     `# Revision ${result.revision}, from snapshot ${result.snapshotId} (taken ${ago(result.createdAt)}). Its checksums hold.`,

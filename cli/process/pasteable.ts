@@ -1,6 +1,7 @@
 // A command in a message gains the flags that named the config, the store and etcd in this run, so that it can be pasted.
 
 import { DISTRIBUTION_NAMES, HOST_FINDERS } from '../../shared/config/distributions/names.ts';
+import { absolutePaths, holdsPaths } from '../../shared/config/paths.ts';
 import { MAX_PATH_LENGTH } from '../../shared/config/settings.ts';
 import { namesOf, rowOf, type SettingName } from '../../shared/config/table/all-rows.ts';
 import { CONNECTION, MEMBERS } from '../../shared/config/table/etcd-rows.ts';
@@ -39,7 +40,7 @@ export const HANDED_ON: Record<string, SettingName[]> = {
   'kit put': [...STORE, 'recipients'],
   list: [...STORE, 'url'],
   objects: OBJECTS,
-  plan: SOURCE,
+  plan: [...SOURCE, 'k3s', 'rke2', 'k0s'],
   prune: STORE,
   reindex: STORE,
   restore: SOURCE,
@@ -69,9 +70,10 @@ function wordsOf(name: SettingName): string[] {
   const text = name === 'user' ? String(value).replace(/:.*/s, '') : String(value);
   // A secret may have been typed in the wrong place.
   if (redact(text) !== text || (name === 'endpoints' && text.includes('@'))) return [];
-  const isFile = type === 'path' || type === 'paths';
-  if (isFile && (PIPE.test(text) || text.length > MAX_PATH_LENGTH)) return [];
-  return [flagOf(name), shellWord(text)];
+  if (!holdsPaths(name)) return [flagOf(name), shellWord(text)];
+  if (PIPE.test(text) || text.length > MAX_PATH_LENGTH) return [];
+  // It may be pasted in another directory.
+  return [flagOf(name), shellWord(absolutePaths(name, text))];
 }
 
 /** `line` starts with "lifeboat". What it already says is left as it is. */

@@ -1,7 +1,7 @@
 // --k3s, --rke2 and --k0s, on copies of their layouts beside a real etcd. None of the three is run: where a printed step
 // calls one, a stand-in takes the snapshot as its source says that it would, and stock etcdutl restores that.
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
 import { Cluster, stateOf } from '../../local/etcd.ts';
@@ -112,12 +112,16 @@ describe.each(['k3s', 'rke2', 'k0s'])('--%s', (name) => {
   const WAYS = { k3s: 'fetched', rke2: 'in a bundle', k0s: 'in an encrypted bundle' };
   test(`the plan's steps, pasted, restore a bumped snapshot that is ${WAYS[name]}, and delete nothing`, async () => {
     const { cli, cluster, root, store, paste } = await server(name);
-    const isEncrypted = name === 'k0s';
+    const isEncrypted = name !== 'rke2';
     await cli.ok('backup', `--${name}`, ...store, ...(isEncrypted ? ['--recipient', key.recipient] : []));
     const dir = tempDir('a place');
-    const flags = [...(name === 'k3s' ? [] : ['--bundle', dir]), ...(isEncrypted ? ['--identity', key.file] : [])];
-    const { steps } = await cli.json('plan', `--${name}`, ...store, ...flags);
-    if (isEncrypted) expect(readdirSync(dir)).toEqual(['README.txt', 'snapshot.db.zst.age']);
+    // Both are relative to where the plan is made, and the steps run elsewhere.
+    const planner = cli.with({ LIFEBOAT_FOLDER: relative('.', store[1]) });
+    const identity = isEncrypted ? ['--identity', relative('.', key.file)] : [];
+    const flags = [...(name === 'k3s' ? [] : ['--bundle', dir]), ...identity];
+    const { steps } = await planner.json('plan', `--${name}`, ...flags);
+    expect(JSON.stringify(steps)).not.toContain('../');
+    if (name === 'k0s') expect(readdirSync(dir)).toEqual(['README.txt', 'snapshot.db.zst.age']);
     if (name !== 'k3s') expect((await run('sh', ['-n', join(dir, 'README.txt')])).code).toBe(0);
 
     const [supply, stop, restore, confirm, ...rejoin] = steps;

@@ -1,14 +1,15 @@
 // /etc/lifeboat/agent.json: what is typed, then what the file has already, then this shell's variables.
 import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { readAgentFile } from '../../config/agent-file.ts';
 import { namesInFile } from '../../config/file-schema.ts';
+import { absolutePaths, holdsPaths, pathsIn } from '../../config/paths.ts';
 import { fromVariable, leftOfFile, over } from '../../config/precedence.ts';
 import { rowOf } from '../../config/table/all-rows.ts';
 import { isSwitch } from '../../config/table/row.ts';
 import { flagOf, type SettingName, type SettingValues } from '../../config/variables.ts';
+import { LifeboatError } from '../../core/errors.ts';
 import { redact } from '../../core/redact.ts';
-import { splitList } from '../../core/text.ts';
+import { shellWord, splitList } from '../../core/text.ts';
 import { type FileChange, planText } from './file-changes.ts';
 import { places } from './places.ts';
 import { refuseTemporary } from './unit-files.ts';
@@ -21,22 +22,12 @@ const NOT_FROM_VARIABLES: SettingName[] = ['identity', 'identitySecret', 'encryp
 
 const savedSettings = () => (existsSync(places().settings) ? readAgentFile(places().settings) : undefined);
 
-const holdsPaths = (name: SettingName) => ['path', 'paths'].includes(rowOf(name).type);
-const pathsIn = (name: SettingName, text: string) => (rowOf(name).type === 'paths' ? text.split(',') : [text]);
-
-/** The agent starts in `/`. What is no path stays as it is, for its reader to refuse. */
-function absolute(name: SettingName, text: string): string {
-  const isNoPath = (path: string) => /^~|^-$|:\/\//.test(path) || redact(path) !== path;
-  return pathsIn(name, text)
-    .map((path) => (isNoPath(path) ? path : resolve(path.trim())))
-    .join();
-}
-
+/** Paths become absolute, since the agent starts in `/`. */
 function valuesOf(names: SettingName[], read: (name: SettingName) => SettingValues[SettingName]): SettingValues {
   const given = names.flatMap((name) => {
     const value = read(name);
     if (value === undefined || value === '') return [];
-    return [[name, typeof value === 'string' && holdsPaths(name) ? absolute(name, value) : value]];
+    return [[name, typeof value === 'string' && holdsPaths(name) ? absolutePaths(name, value) : value]];
   });
   return Object.fromEntries(given);
 }
@@ -81,6 +72,20 @@ function describe(name: string, now: unknown, before: unknown, isNew: boolean): 
 export function refuseTemporaryFiles(values: SettingValues): void {
   for (const name of NAMES.filter((each) => each !== 'folder' && holdsPaths(each) && values[each]))
     for (const path of pathsIn(name, String(values[name]))) refuseTemporary(`The file of ${flagOf(name)}`, path);
+}
+
+/** `--recipient` replaces the list, which someone who is adding a spare key does not expect. */
+export function refuseDroppedRecipients(recipients: string[]): void {
+  const saved = splitList(String(savedSettings()?.recipients || '').toLowerCase());
+  // What is no public key opens nothing, and may be a secret in the wrong place.
+  const dropped = saved.filter((each) => /^age1[a-z\d]{58,}$/.test(each) && !recipients.includes(each));
+  if (!dropped.length) return;
+  const flags = [...dropped, ...recipients].map((each) => `--recipient ${shellWord(each)}`).join(' ');
+  throw new LifeboatError(
+    'exists',
+    `New backups would no longer be encrypted to ${dropped.join(' and ')}, which ${places().settings} has.`,
+    `To keep every recipient, run \`lifeboat install ${flags} --apply\`, with any other setting that you are changing. To drop one on purpose, add --force.`,
+  );
 }
 
 export async function planSettings(values: SettingValues): Promise<FileChange> {

@@ -17,7 +17,7 @@ import { hostKit } from '../kit/put-kit.ts';
 import { listKits } from '../kit/stored-kits.ts';
 import { checkStoredSnapshot } from '../maintain/stored-bytes.ts';
 import { readBack } from '../maintain/verify.ts';
-import { planSettings, refuseTemporaryFiles } from './agent-settings.ts';
+import { planSettings, refuseDroppedRecipients, refuseTemporaryFiles } from './agent-settings.ts';
 import { planVariables } from './agent-variables.ts';
 import { applyChange, type FileChange, planCopy } from './file-changes.ts';
 import { places, UNIT_NAME } from './places.ts';
@@ -67,6 +67,7 @@ export async function planInstall(store: Store, options: InstallOptions): Promis
   await agentOptions(store.context, settings);
   if (store.folder) await requireUsableFolder(store.folder);
   refuseTemporaryFiles(values);
+  if (!force) refuseDroppedRecipients(store.archive.codec.recipients);
   const settingsFile = await planSettings(values);
   const files = [
     ...(await planExecutable(options.executable)),

@@ -74,11 +74,12 @@ async function bundleSnapshot(
     return { step, file };
   }
   await packSnapshot({ path, codec }, dir);
-  const identity = shellWord(await identityForCopies(codec, options.identity));
+  const paths = (await identityForCopies(codec, options.identity)).split(',');
+  const identities = paths.map((each) => `-i ${shellWord(each)}`).join(' ');
   step.says.push(
     `It needs age, zstd and the identity of ${codec.recipients.join(' or ')}. Plan with --no-encryption to need none.`,
   );
-  step.commands.unshift(`(umask 077; age -d -i ${identity} ${bundledSnapshot(true)} | zstd -d > ${SNAPSHOT_FILE})`);
+  step.commands.unshift(`(umask 077; age -d ${identities} ${bundledSnapshot(true)} | zstd -d > ${SNAPSHOT_FILE})`);
   return { step, file };
 }
 

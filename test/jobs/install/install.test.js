@@ -212,3 +212,15 @@ test('it puts its executable in place, and keeps the one that was there', async 
   expect(lifeboat).toEqual([program, '755']);
   expect(Object.values(kept)).toEqual([['an older release', '644']]);
 });
+
+test('a saved recipient is dropped only with --force, and the refusal has the command that keeps it', async () => {
+  const [host, spare] = [systemdHost(), await newKey()];
+  await host.cli.ok('install', ...plainly(host), ...key.to, '--apply');
+  expect((await host.cli.error('install', '--no-encryption', '--apply')).message).toContain(key.recipient);
+  const { hint } = await host.cli.error('install', ...spare.to, '--apply');
+  expect(host.settings().recipients).toEqual([key.recipient]);
+  await host.cli.ok(...hint.match(/`lifeboat (.*?)`/)[1].split(' '));
+  expect(host.settings().recipients).toEqual([key.recipient, spare.recipient]);
+  await host.cli.ok('install', ...spare.to, '--force', '--apply');
+  expect(host.settings().recipients).toEqual([spare.recipient]);
+});
