@@ -59,7 +59,7 @@ function describe(healed: Healed): string {
 
 const unknownMembers = (hostFile: string) =>
   usage(
-    `--if-empty must know every member, and ${hostFile} may not list them all.`,
+    `--if-empty must know every member, and ${hostFile} does not list them.`,
     'Add --initial-cluster, with name=peer URL for every member, even if there is only one.',
   );
 
@@ -67,7 +67,7 @@ export async function heal(cli: Cli, request: PointRequest, options: Partial<Hea
   const { dataDir, host, initialCluster, allowNew, waitForMembers, fileError } = options;
   if (!dataDir) throw fileError ?? usage('No data directory is named.', 'Give --data-dir, --kubeadm or --etcd-config.');
   // It is thrown only when the backups are opened, since a member that has its data must still start.
-  const mayLackMembers = host && !initialCluster && !initialClusterOf(host).isWhole;
+  const mayLackMembers = host && !initialCluster && initialClusterOf(host).hasUnlistedPeers;
   const obstacle = fileError ?? (mayLackMembers ? unknownMembers(host.file) : undefined);
   const source = async () => {
     if (obstacle) throw obstacle;

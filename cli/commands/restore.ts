@@ -15,11 +15,12 @@ type Flags = Partial<RestoreOptions> & PointRequest & HealFlags & { plan?: strin
 
 const verifying = (what: string) => pasteableCommand(`lifeboat verify --live --wait ${what}`);
 
-function describeConfirmation({ snapshotId, snapshotRevision, revision }: RestoreResult, plan?: string): string {
-  // A script hands its plan over on the standard input, so there is no file to name.
-  if (plan && plan !== '-') return `confirm: ${verifying(`--plan ${shellWord(plan)}`)}`;
+function describeNextStep({ snapshotId, snapshotRevision, revision }: RestoreResult, plan?: string): string {
+  // A script hands its plan over on the standard input, and says itself how to confirm the result.
+  if (plan === '-') return 'Start etcd, once every member is restored.';
+  if (plan) return `Start etcd, then confirm: ${verifying(`--plan ${shellWord(plan)}`)}`;
   const point = revision === snapshotRevision ? snapshotId : `${snapshotId} --revision ${revision}`;
-  return `confirm, with the same store: ${verifying(point)}`;
+  return `Start etcd, then confirm, with the same store: ${verifying(point)}`;
 }
 
 function describeRestore(result: RestoreResult, flags: Flags): string {
@@ -31,7 +32,7 @@ function describeRestore(result: RestoreResult, flags: Flags): string {
   return [
     ...result.movedAside.map((path) => `The earlier data is now in ${path}.`),
     `Restored ${what}.`,
-    `Start etcd, then ${describeConfirmation(result, flags.plan)}`,
+    describeNextStep(result, flags.plan),
   ].join('\n');
 }
 

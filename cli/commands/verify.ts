@@ -1,6 +1,8 @@
 import { usage } from '../../shared/core/errors.ts';
 import { plural } from '../../shared/core/text.ts';
+import { toVoter } from '../../shared/datadir/cluster-ids.ts';
 import { type Agreement, compactedAt, verifyLive } from '../../shared/etcd/agreement.ts';
+import { hexId } from '../../shared/etcd/rpc.ts';
 import { choosePoint } from '../../shared/history/choose-point.ts';
 import { choose } from '../../shared/history/source.ts';
 import { readBack, verify } from '../../shared/jobs/maintain/verify.ts';
@@ -47,7 +49,8 @@ function describeAgreement({ clusterId, members }: Agreement): string {
 async function liveByPlan(cli: Cli, flags: Flags, path: string) {
   const plan = await readPlan(path);
   const settings = await cli.etcd();
-  const agreement = await verifyLive(cli.context, settings, { wait: waitOf(flags) });
+  const names = new Map(plan.members.map((member) => [hexId(String(toVoter(member, plan.token).id)), member.name]));
+  const agreement = await verifyLive(cli.context, settings, { wait: waitOf(flags), names });
   const proof = await compareWithPlan(cli.context, settings, plan, agreement);
 
   const { warnings, ...planned } = proof;

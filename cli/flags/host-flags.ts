@@ -32,11 +32,10 @@ export interface HostFlags extends SettingValues, Directories {
   live?: boolean;
 }
 
-/** A member that restores by itself cannot be asked, so the list must be one that can be trusted. */
-function takeInitialCluster(setup: EtcdSetup): Taken {
-  const { list, isWhole } = initialClusterOf(setup);
-  return { values: { initialCluster: isWhole ? list : undefined }, assumed: [] };
-}
+const takeInitialCluster = (setup: EtcdSetup): Taken => ({
+  values: { initialCluster: initialClusterOf(setup).list },
+  assumed: [],
+});
 
 function takeForRestore(command: Command, setup: EtcdSetup, given: HostFlags): Taken[] {
   const taken: Taken[] = [];

@@ -128,13 +128,15 @@ export function takeClient(setup: EtcdSetup, mayBorrow: boolean): Taken {
   return borrowClient(setup);
 }
 
-/** The file's `--initial-cluster`, and the names in it. */
+/**
+ * The file's `--initial-cluster`, and how many it names. A member that joined later lists only those that were there by
+ * then, so only a snapshot's voters can show that the list is whole.
+ */
 export function initialClusterOf(setup: EtcdSetup) {
   const list = textOf(setup, 'initial-cluster', '--initial-cluster');
   const names = new Set(splitList(list ?? '').map((pair) => pair.split('=')[0]));
-  // A member that joined later lists only those that were there by then, and so does every host of kubeadm's.
-  const isAlone = !list && !['discovery', 'discovery-srv', 'discovery-endpoints'].some((name) => setup.flags.get(name));
-  const isWhole =
-    (Boolean(list) || isAlone) && !setup.onHost && setup.flags.get('initial-cluster-state') !== 'existing';
-  return { list, size: names.size, isWhole };
+  const findsOthers =
+    ['discovery', 'discovery-srv', 'discovery-endpoints'].some((name) => setup.flags.get(name)) ||
+    setup.flags.get('initial-cluster-state') === 'existing';
+  return { list, size: names.size, hasUnlistedPeers: !list && findsOthers };
 }

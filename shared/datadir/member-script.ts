@@ -1,5 +1,5 @@
 // One member's restore, for a host that has neither Node nor AWS credentials. The executable beside it does the work.
-import { shellWord } from '../core/text.ts';
+import { printable, shellWord } from '../core/text.ts';
 import { DEFAULT_DATA_DIR } from './members.ts';
 
 /** The name of the executable in a bundle, and beside the scripts. */
@@ -19,6 +19,9 @@ export interface ScriptInput {
   walDir?: string;
   isEncrypted: boolean;
   planJson: string;
+  /** The name of the plan beside the script, and where the members serve clients, for the check at the end. */
+  planFile: string;
+  endpoints?: string[];
 }
 
 // The shell's `${` is written as `#{`, so that JavaScript leaves it alone.
@@ -48,6 +51,11 @@ esac
 
 export ${LINK_VARIABLE}="$link" LIFEBOAT_IDENTITY="$identities"
 printf '%s\n' "$plan" | ./${BUNDLED_EXECUTABLE} restore --plan - --name "$member" --data-dir "$dir" #{wal:+--wal-dir "$wal"} "$@"
+
+case " $* " in *" --check "*) exit 0 ;; esac
+quoted() { printf "'%s'" "$(printf '%s' "$1" | sed "s/'/'\\\\''/g")"; }
+printf 'Then confirm: %s verify --live --wait --plan %s --endpoints %s\n' "$(quoted "$PWD/${BUNDLED_EXECUTABLE}")" "$(quoted "$PWD/$plan_file")" "$(quoted "$endpoints")"
+echo "If etcd wants certificates, give --kubeadm or --etcd-config FILE in place of --endpoints."
 `.replaceAll('#{', '${');
 
 export const restoreScript = (input: ScriptInput) => `#!/bin/sh
@@ -69,4 +77,6 @@ member=${shellWord(input.name)}
 dir=${shellWord(input.dataDir ?? DEFAULT_DATA_DIR)}
 wal=${shellWord(input.walDir ?? '')}
 plan=${shellWord(input.planJson)}
+plan_file=${shellWord(input.planFile)}
+endpoints=${shellWord(printable(input.endpoints?.join() ?? 'URL,URL,…'))}
 ${BODY}`;

@@ -15,7 +15,8 @@ export interface Owner {
 
 const NAME_OWNER = 'Give --owner, with the user or the uid that etcd runs as. Nothing was changed.';
 const GROUP_WRITES = 0o020;
-const OTHERS_ENTER = 0o011;
+const GROUP_ENTERS = 0o010;
+const OTHERS_ENTER = 0o001;
 
 /** The fields of an entry in the host's list of users or groups. */
 function lookUp(list: 'passwd' | 'group', key: string): string[] | undefined {
@@ -55,14 +56,24 @@ async function ownerOnDisk(dataDir: string, account: Account | undefined): Promi
   return !account && lookUp('passwd', 'etcd') ? ownerNamed('etcd', { from: 'This host' }) : undefined;
 }
 
+function mayEnter(owner: Owner, folder: string, { uid, gid, mode }: Stats): boolean {
+  if (uid === owner.uid || mode & OTHERS_ENTER) return true;
+  if (!(mode & GROUP_ENTERS)) return false;
+  // A unit may put etcd into any group but root's. Then only an ACL can let it in, and the kernel knows of that.
+  return (
+    gid !== 0 ||
+    spawnSync('/bin/sh', ['-c', 'test -x "$1"', 'sh', folder], { ...owner, cwd: '/', env: {} }).status !== 1
+  );
+}
+
 async function refuseClosedFolders(path: string, owner: Owner): Promise<void> {
   const folder = dirname(path);
   if (folder === path) return;
   const info = await statIfExists(folder, { follow: true });
-  if (info && info.uid !== owner.uid && !(info.mode & OTHERS_ENTER)) {
+  if (info && !mayEnter(owner, folder, info)) {
     throw usage(
       `etcd runs as uid ${owner.uid}, which may not enter ${folder}, so it could not start on the restored data.`,
-      `Give ${folder} to that user with chown, or open it with chmod. Nothing was changed.`,
+      `Give ${folder} to that user with chown, or open it with chmod. If a pod mounts the directory, name its manifest with --etcd-config. Nothing was changed.`,
     );
   }
   await refuseClosedFolders(folder, owner);

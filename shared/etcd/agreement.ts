@@ -3,8 +3,10 @@ import type { Context } from '../core/context.ts';
 import { LifeboatError, toLifeboatError } from '../core/errors.ts';
 import { compare, maxOf } from '../core/order.ts';
 import { MINUTE } from '../core/units.ts';
+import type { QuorumReport } from '../model/manifest.ts';
 import { type Connection, saysCompacted } from './connection.ts';
 import type { EtcdSettings } from './etcd-access.ts';
+import { hexId } from './rpc.ts';
 import { type Member, type Survey, withSurvey } from './survey.ts';
 
 const POLL_MS = 500;
@@ -42,21 +44,29 @@ interface Expectation {
   wait?: number;
   /** Where to compare. By default it is the latest revision that every member has. */
   revision?: bigint;
+  /** By member id. A restored cluster does not know a member's name until that has started. */
+  names?: Map<string, string>;
+}
+
+function whyAbsent({ probes }: Survey, member: QuorumReport['members'][number], names: Expectation['names']): string {
+  const { id = '', endpoint, problem } = member;
+  const name = member.name ?? names?.get(id);
+  if (problem) return `${name ?? (id || endpoint)}: ${problem.message}`;
+  const listed = probes.flatMap(({ members = [] }) => members).filter(({ ID }) => hexId(ID) === id);
+  if (listed.some(({ clientURLs }) => clientURLs.length)) return `${name ?? id}: no endpoint leads to it.`;
+  return `${name ?? id}, at ${listed[0]?.peerURLs.join()}, has never joined this cluster: it may not have been restored, or not started.`;
 }
 
 /** Returns undefined when the members' hashes cannot be compared yet. */
-async function check(survey: Survey, { revision: asked }: Expectation) {
+async function check(survey: Survey, { revision: asked, names }: Expectation) {
   const { clusterId } = survey.member(survey.source);
   const absent = survey.report.members.filter(({ state }) => state !== 'healthy' && state !== 'learner');
   if (absent.length) {
-    const causes = absent.map(
-      ({ name, id, endpoint, problem }) =>
-        `${name ?? id ?? endpoint}: ${problem?.message ?? 'no endpoint leads to it.'}`,
-    );
+    const causes = absent.map((member) => whyAbsent(survey, member, names));
     throw new LifeboatError(
       'etcd-unreachable',
       `Not every member serves. ${causes.join(' ')}`,
-      "Give every member's endpoint, and read the log of those that are down.",
+      "Restore and start any member that was left out. Give every member's endpoint, and read the log of those that are down.",
     );
   }
   const members = survey.probes.filter(({ readRevision }) => readRevision).map(survey.member);

@@ -114,3 +114,39 @@ test('status fails while a journal that should run has stopped', async () => {
   expect(await later.error('status')).toMatchObject({ exit: 1, message: expect.stringContaining('journal of') });
   expect((await later.json('status', '--no-journal')).journal.stopped).toBe(false);
 });
+
+/** The point with which a hint leads. */
+const firstChoice = ({ hint }) => hint.match(/^For the [\w ]+, give ([\w -]+)[,.]/)[1].split(' ');
+
+test('every message about an open reset leads with the end of the old journal', async () => {
+  const { cluster, world, cli, base } = await withThreeRuns();
+  await cluster.destroy().then(() => cluster.start());
+  await world.backup();
+  for (const command of [['status'], ['plan'], ['show'], ['plan', '--url', world.stack.url]])
+    expect(firstChoice(await cli.error(...command))).toEqual([base.id, '--time', 'now']);
+  expect((await world.runs())[0].warnings.join()).toContain(`lifeboat plan ${base.id} --time now`);
+  expect((await cli.json('plan', base.id, '--time', 'now')).revision).toBe('5');
+});
+
+test('after a large delete the hints lead to the last write before it, though other keys have come since', async () => {
+  const { client, world, journal } = await journaled();
+  await fill(client, 120);
+  await world.backup();
+  const { header } = await client.put('last').value('write');
+  await client.delete().prefix('/registry/');
+  await journal();
+  await world.backup();
+  for (const added of [0, 150]) {
+    await fill(client, added, { from: 1000 });
+    await journal();
+    const refusal = await world.cli.error('plan', ...firstChoice(await world.cli.error('status')));
+    expect((await world.cli.json('plan', ...firstChoice(refusal))).revision).toBe(header.revision);
+  }
+});
+
+test('a plan warns once that the journal holds more, and its restore does not', async () => {
+  const { cli, base } = await withThreeRuns();
+  const file = scratch('plan.json');
+  expect((await cli.ok('plan', base.id, '-o', file)).stderr).toContain('The journal holds more');
+  expect((await cli.ok('restore', '--plan', file, '--data-dir', scratch('data'))).stderr).not.toContain('--time now');
+});

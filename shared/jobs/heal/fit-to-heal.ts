@@ -4,9 +4,6 @@ import { formatDuration, isoTime, SECOND } from '../../core/units.ts';
 import type { Point } from '../../history/choose-point.ts';
 import { clockTimeOf, isAhead } from '../../model/clocks.ts';
 import { freshness } from '../../model/freshness.ts';
-import type { Listed } from '../../model/manifest.ts';
-import type { Bolt } from '../../snapshot/bolt.ts';
-import { countVoters } from '../restore/membership.ts';
 
 /** The limit is that of `status`, but the journal counts too. */
 export function requireFresh({ base, asOf = 0, revision }: Point, maxAge: number | undefined): void {
@@ -32,8 +29,7 @@ export function requireFresh({ base, asOf = 0, revision }: Point, maxAge: number
 }
 
 /** kubeadm's first member lists only itself in --initial-cluster, however many have joined it since. */
-export async function requireAllVoters(bolt: Bolt, { id, quorum }: Listed, listed: number): Promise<void> {
-  const voters = await countVoters(bolt, quorum);
+export function requireAllVoters(id: string, voters: number, listed: number): void {
   if (voters <= listed) return;
   throw new LifeboatError(
     'conflict',

@@ -25,6 +25,7 @@ import { withDatabase } from '../../snapshot/database-file.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
 import { checkBumpOptions, chooseBump } from '../restore/bump.ts';
+import { countVoters } from '../restore/membership.ts';
 import { type RestoreOptions, restore } from '../restore/restore.ts';
 import { livePeers } from '../restore/running-peers.ts';
 import { requireAllVoters, requireFresh } from './fit-to-heal.ts';
@@ -86,7 +87,7 @@ async function choose(backups: Backups, source: Source, { options }: Task): Prom
 
 /** Checks what only the snapshot itself can tell, and returns its bump. */
 async function examine(source: Source, { base }: Point, bolt: Bolt, { members, options }: Task) {
-  await requireAllVoters(bolt, base, members.length);
+  requireAllVoters(base.id, await countVoters(bolt, base.quorum), members.length);
   return chooseBump(source, bolt, options);
 }
 
@@ -168,8 +169,10 @@ async function carryOut(source: Source, task: Task, { initialCluster, start }: A
 
 async function healTogether(backups: Backups, task: Task): Promise<Healed> {
   const { member, members, disk, compact, options } = task;
+  const setups = options.host ? [options.host] : [];
+  const findPeers = () => livePeers(member, members, backups.signal, setups);
   if ((await disk.mayRejoin()) && (await disk.state()) === 'empty') {
-    const peers = await livePeers(member, members, backups.signal);
+    const peers = await findPeers();
     if (peers.length && peers.every((peer) => expectsNewMember(peer, member))) return untouched('rejoin', task);
   }
 
@@ -178,11 +181,14 @@ async function healTogether(backups: Backups, task: Task): Promise<Healed> {
   // A host that lacks its identity must learn so now, and not once all the others have agreed.
   const newest = await lastOwnBackup(store);
   if (newest) await requireKeys(source, [newest]);
+  // With too short a list it would wait for the others in vain. Beside a live peer, it is told how to rejoin instead.
+  if (newest?.quorum && !(await findPeers()).length) requireAllVoters(newest.id, newest.quorum.voters, members.length);
   const { allowNew = false, kubernetes = false, bump = true, bumpRevision = 0n } = options;
   const plan = await agreeOnPlan(store, {
     member,
     members,
     disk,
+    setups,
     initialCluster: listOf(members),
     sharedFlags: [allowNew, bump ? kubernetes : 'no-bump', compact, bumpRevision].map(String),
     wait: options.waitForMembers ?? DEFAULT_WAIT,

@@ -1,11 +1,12 @@
 // An empty member beside a cluster that still runs.
+import type { EtcdSetup } from '../../config/etcd-setup.ts';
 import { LifeboatError } from '../../core/errors.ts';
 import { shellWord } from '../../core/text.ts';
 import { clusterIdOf, toVoter, votersOf } from '../../datadir/cluster-ids.ts';
 import { type Peer, parseInitialCluster } from '../../datadir/members.ts';
 import type { LivePeer } from '../../etcd/peer-port.ts';
 import type { AgreedPlan } from '../../model/recovery.ts';
-import { entryOf, inOrder, replacementCommands } from '../restore/running-peers.ts';
+import { entryOf, replacement } from '../restore/replace-member.ts';
 
 /** Whether the peer shows that the plan is void for this member: it runs another cluster, or has replaced the member. */
 export function contradicts(peer: LivePeer, { initialCluster, start }: AgreedPlan, member: Peer): boolean {
@@ -22,17 +23,14 @@ export function expectsNewMember(peer: LivePeer, member: Peer): boolean {
   return entry !== undefined && !entry.name;
 }
 
-export function mustRejoin(member: Peer, peer: LivePeer, rejoinFile: string): LifeboatError {
-  const entry = entryOf(member, peer);
-  const onPeer = replacementCommands(member, peer);
+export function mustRejoin(member: Peer, peer: LivePeer, rejoinFile: string, setups: EtcdSetup[]): LifeboatError {
+  const { commands, advice } = replacement(member, peer, setups);
   const here = `touch ${shellWord(rejoinFile)}`;
-  let firstStep = `On a live member, run ${inOrder(onPeer)}.`;
-  if (!onPeer.length) firstStep = 'The cluster has added it anew, and waits for it.';
-  else if (entry) firstStep = `The cluster still lists the old member. ${firstStep}`;
+  const firstStep = entryOf(member, peer)?.name ? `The cluster still lists the old member. ${advice}` : advice;
   return new LifeboatError(
     'etcd-running',
     `${member.name} is empty, but etcd is running at ${peer.url}. A restore here would split the cluster, so ${member.name} must rejoin it.`,
-    `${firstStep} Here, give etcd --initial-cluster-state existing, run \`${here}\`, and start it again. If the cluster has no quorum, restore every member with \`lifeboat plan\`.`,
-    { details: { commands: [...onPeer, here] } },
+    `${firstStep} Here, give etcd --initial-cluster-state existing and every member in --initial-cluster, run \`${here}\`, and start it again. If the cluster has no quorum, restore every member with \`lifeboat plan\`.`,
+    { details: { commands: [...commands, here] } },
   );
 }

@@ -1,6 +1,7 @@
 // One empty member's part in the agreement. model/recovery.ts decides each move.
 import { randomBytes } from 'node:crypto';
 import { RecoveryFolder } from '../../archive/recovery-folder.ts';
+import type { EtcdSetup } from '../../config/etcd-setup.ts';
 import { sleep } from '../../core/async.ts';
 import { sha256 } from '../../core/bytes.ts';
 import { LifeboatError } from '../../core/errors.ts';
@@ -28,6 +29,8 @@ export interface RollCall {
   /** The other flags that all members must share. */
   sharedFlags: string[];
   disk: MemberDisk;
+  /** What the host says of this etcd. */
+  setups: EtcdSetup[];
   wait: number;
   chooseStart(): Promise<Start | null>;
 }
@@ -53,7 +56,7 @@ function displaced(name: string): LifeboatError {
 
 /** Returns the plan that this member may carry out. */
 export async function agreeOnPlan(store: Store, call: RollCall): Promise<AgreedPlan> {
-  const { member, members, initialCluster, disk } = call;
+  const { member, members, initialCluster, disk, setups } = call;
   const folder = new RecoveryFolder(store.archive);
   const me: Claimant = {
     name: member.name,
@@ -69,13 +72,13 @@ export async function agreeOnPlan(store: Store, call: RollCall): Promise<AgreedP
 
   for (;;) {
     // Peers first: one that a plan has started is then never seen without that plan.
-    const peers = await livePeers(member, members, store.signal);
+    const peers = await livePeers(member, members, store.signal, setups);
     const { seq, recovery } = await folder.newest();
     const move = nextMove(recovery, me, peers.length > 0);
 
     if (move.kind === 'follow' || move.kind === 'refuse') {
       const obstacle = peers.find((peer) => move.kind === 'refuse' || contradicts(peer, move.plan, member));
-      if (obstacle) throw mustRejoin(member, obstacle, disk.rejoinFile);
+      if (obstacle) throw mustRejoin(member, obstacle, disk.rejoinFile, setups);
     }
     if (move.kind === 'follow') return move.plan;
 

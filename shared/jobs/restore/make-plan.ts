@@ -23,6 +23,13 @@ export interface PlanChoices extends BumpOptions {
   token?: string;
 }
 
+/** What only the planner is told. No member could act on it, so the plan does not hold it. */
+interface Asides {
+  notes: string[];
+  /** Where the members serve clients, if they are the snapshot's own and it knows that of each. */
+  endpoints?: string[];
+}
+
 /** What the plan says of the new cluster and its data. */
 async function describeCluster(source: Source, { base }: Point, bolt: Bolt, choices: PlanChoices) {
   const membership = await readMembership(bolt, base.quorum);
@@ -36,13 +43,16 @@ async function describeCluster(source: Source, { base }: Point, bolt: Bolt, choi
   if (clusterId === base.clusterId) {
     warnings.push("With this token the new cluster has the old one's id, so a surviving old member could join it.");
   }
+  const differences = differencesFrom(membership, members);
+  const knowsEach = !differences.length && new Set(membership.endpoints).size === members.length;
   return {
+    endpoints: knowsEach ? membership.endpoints : undefined,
     token,
     bumpRevision: bump ? String(bump) : null,
     members,
     expect: { clusterId, ...(await expectedData(bolt, bump)) },
     encryptionKeys: await encryptionKeys(bolt),
-    differences: differencesFrom(membership, members),
+    differences,
     warnings,
   };
 }
@@ -52,12 +62,14 @@ export async function withPlan<T>(
   source: Source,
   request: PointRequest,
   choices: PlanChoices,
-  use: (plan: SavedPlan, point: Point, path: string) => Promise<T>,
+  use: (plan: SavedPlan, point: Point, path: string, asides: Asides) => Promise<T>,
 ): Promise<T> {
   const { point, notes } = await pointToRestore(source, request);
   const { id, createdAt, revision, etcdVersion, clusterId } = point.base;
   return withPointFile(source, point, async (path, { size, sha256 }) => {
-    const cluster = await withDatabase(path, source.signal, (bolt) => describeCluster(source, point, bolt, choices));
+    const { endpoints, ...cluster } = await withDatabase(path, source.signal, (bolt) =>
+      describeCluster(source, point, bolt, choices),
+    );
     const plan: SavedPlan = {
       formatVersion: FORMAT_VERSION,
       createdAt: isoTime(Date.now()),
@@ -68,7 +80,6 @@ export async function withPlan<T>(
       sha256,
       ...cluster,
     };
-    plan.warnings.push(...notes);
-    return use(plan, point, path);
+    return use(plan, point, path, { notes, endpoints });
   });
 }

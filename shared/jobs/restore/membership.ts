@@ -18,6 +18,8 @@ export interface Membership {
   /** The started voters, by name. */
   voters: Peer[];
   clientUrls: string[];
+  /** One client URL of each voter, where its record or the backup gives one. */
+  endpoints: string[];
   /** What someone who takes `voters` for the new cluster should know. */
   notes: string[];
 }
@@ -45,6 +47,7 @@ export async function readMembership(bolt: Bolt, quorum: QuorumReport | undefine
   const listed = listedIds(quorum);
   const voters: Peer[] = [];
   const clientUrls: string[] = [];
+  const endpoints: string[] = [];
   const notes: string[] = [];
   for (const { key, value } of await bolt.items('members')) {
     // etcd 3.4's restore tool leaves the records of the cluster before.
@@ -61,7 +64,11 @@ export async function readMembership(bolt: Bolt, quorum: QuorumReport | undefine
     clientUrls.push(...(record.clientURLs ?? []));
     if (isLearner) notes.push(`The learner at ${urlsOf(peer)} is left out. Add it again after the restore.`);
     else if (!peer.name) notes.push(`The member at ${urlsOf(peer)} had never started, so it is left out.`);
-    else voters.push(peer);
+    else {
+      voters.push(peer);
+      const endpoint = record.clientURLs?.[0] ?? reported?.endpoint;
+      if (endpoint) endpoints.push(endpoint);
+    }
   }
   if (!listed) {
     notes.push(
@@ -70,7 +77,7 @@ export async function readMembership(bolt: Bolt, quorum: QuorumReport | undefine
   } else if (quorum && quorum.voters !== voters.length) {
     notes.push(`The cluster had ${plural(quorum.voters, 'voter')}, and the plan has ${voters.length}: check the list.`);
   }
-  return { voters: voters.sort((a, b) => a.name.localeCompare(b.name, 'en')), clientUrls, notes };
+  return { voters: voters.sort((a, b) => a.name.localeCompare(b.name, 'en')), clientUrls, endpoints, notes };
 }
 
 /** The voters as raft knew them, which etcd 3.5 and later record. JSON.parse cannot read 64-bit numbers. */

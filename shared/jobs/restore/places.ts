@@ -36,10 +36,11 @@ export interface Places extends Directories {
   toDo: string[];
 }
 
-function accountOf(owner: string): Account {
+function accountOf(owner: string, setups: EtcdSetup[]): Account {
   const [, user, group] = owner.trim().match(/^([^:\s]+)(?::([^:\s]*))?$/) ?? [];
   if (!user) throw usage(`--owner: "${owner}" is not a user.`, 'Write it as etcd, etcd:etcd or 1001:1001.');
-  return { from: '--owner', user, group };
+  const getsMount = setups.some(({ onHost, account }) => onHost || account?.walksPath === false);
+  return { from: '--owner', user, group, walksPath: !getsMount };
 }
 
 /** Only looks. It refuses a layout on which etcd would not start from the restored data. */
@@ -57,7 +58,8 @@ export async function findPlaces(options: PlaceOptions): Promise<Directories> {
   await refuseOuterFolder(dataDir);
 
   const starters = checkStarters(dataDir, walDir, options.host);
-  const account = options.owner ? accountOf(options.owner) : starters.setups.find((setup) => setup.account)?.account;
+  const { setups } = starters;
+  const account = options.owner ? accountOf(options.owner, setups) : setups.find((setup) => setup.account)?.account;
   const owner = await findOwner(dataDir, walDir, account);
   const data = new Destination(dataDir, isMemberData, owner);
   if (!walDir) return { ...starters, data };
@@ -97,9 +99,10 @@ export async function openPlaces(options: PlaceOptions): Promise<Places> {
   for (const dir of [options.dataDir, options.walDir]) if (dir) await removeDrafts(dir);
   const directories = await findPlaces(options);
   const toDo: string[] = [];
-  if (directories.activeManifest && !options.isHealing) {
-    const step = `Move ${directories.activeManifest} out of that folder, and wait until etcd has stopped.`;
-    const message = "etcd's manifest is in place, so the kubelet may start etcd in the middle of the restore.";
+  if (directories.activeManifests.length && !options.isHealing) {
+    const step = `Move ${directories.activeManifests.join(' and ')} out of that folder, and wait until each pod has stopped.`;
+    const message =
+      'A manifest of the control plane is in place. etcd must not start in the middle of the restore, and the rest must not see its data before it is proved.';
     if (!options.check) throw new LifeboatError('etcd-running', message, step);
     toDo.push(step);
   }

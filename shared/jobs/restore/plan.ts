@@ -104,7 +104,7 @@ async function supplyScripts(
   return { link, packed: null, recipients: base.encryption?.recipients };
 }
 
-type ScriptOptions = PlanOptions & { script: string };
+type ScriptOptions = PlanOptions & { script: string; endpoints?: string[] };
 
 async function writeScripts(source: Source, saved: SavedPlan, point: Point, snapshot: Cargo, options: ScriptOptions) {
   await makePrivateFolder(options.script);
@@ -118,6 +118,8 @@ async function writeScripts(source: Source, saved: SavedPlan, point: Point, snap
       dataDir: saved.dataDir,
       walDir: saved.walDir,
       isEncrypted: Boolean(recipients),
+      planFile: PLAN_FILE,
+      endpoints: options.endpoints,
       planJson: JSON.stringify({ ...saved, recipients }),
     });
     await publishFile(scriptOf(options.script, member), false, (draft) => writeFile(draft, text, { mode: 0o700 }));
@@ -133,7 +135,7 @@ export async function plan(source: Source, request: PointRequest, options: PlanO
   const program = bundleDir || script ? await options.executable() : '';
   const choices = { members, token: options.initialClusterToken, kubernetes: options.kubernetes, bump: options.bump };
 
-  return withPlan(source, request, choices, async (made, point, path) => {
+  return withPlan(source, request, choices, async (made, point, path, { notes, endpoints }) => {
     const codec = await codecForCopies(source.codec, point);
     const snapshot = { path, codec };
     const recipients = codec.encrypts ? codec.recipients : undefined;
@@ -146,17 +148,21 @@ export async function plan(source: Source, request: PointRequest, options: PlanO
     const kitAdvice =
       kitStore &&
       (await withDatabase(path, source.signal, (bolt) => kitsForPlan(kitStore, bolt, point, saved.encryptionKeys)));
-    const warnings = [...saved.warnings, ...(kitAdvice?.warnings ?? [])];
+    const warnings = [...saved.warnings, ...notes, ...(kitAdvice?.warnings ?? [])];
     const notice = toolNotice(saved.snapshot.etcdVersion);
     if (notice) warnings.push(notice);
     for (const warning of warnings) source.report.warn(warning);
 
     if (bundleDir) await writeBundle(bundleDir, saved, snapshot, program);
-    const scripts = script ? await writeScripts(source, saved, point, snapshot, { ...options, script }) : undefined;
+    const scripts = script
+      ? await writeScripts(source, saved, point, snapshot, { ...options, script, endpoints })
+      : undefined;
     if (script) await copyExecutable(program, script);
     const bundledPlan = bundleDir && join(bundleDir, PLAN_FILE);
     const isWritten = output && bundledPlan && resolve(output) === resolve(bundledPlan);
     if (output && !isWritten) await writePlan(output, saved);
+    // With it, a host that cannot reach the store can prove the result.
+    if (script && !(await statIfExists(join(script, PLAN_FILE)))) await writePlan(join(script, PLAN_FILE), saved);
 
     const planFile = bundledPlan || output || null;
     const executable = bundleDir ? `${bundleDir.replace(/\/$/, '')}/${BUNDLED_EXECUTABLE}` : null;

@@ -112,7 +112,8 @@ export async function restore(source: Source, request: PointRequest, options: Re
   const { point, notes } = await pointToRestore(source, request);
   const { id, quorum } = point.base;
   requireLoneMember(quorum?.voters ?? 1, id, identity, options);
-  const warnings = [...notes, ...identityWarnings(identity, options)];
+  const forPlan = identity.members.length > 1 ? ' For several members, give it to `lifeboat plan`.' : '';
+  const warnings = [...notes.map((note) => note + forPlan), ...identityWarnings(identity, options)];
 
   let added = 0n;
 

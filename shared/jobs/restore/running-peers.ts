@@ -4,32 +4,18 @@ import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
 import { type EtcdSetup, knownPathOf } from '../../config/etcd-setup.ts';
 import { LifeboatError } from '../../core/errors.ts';
-import { shellWord } from '../../core/text.ts';
 import { clusterIdOf, toVoter, votersOf } from '../../datadir/cluster-ids.ts';
 import type { Identity, Peer } from '../../datadir/members.ts';
 import { type LivePeer, type PeerCertificate, probePeer } from '../../etcd/peer-port.ts';
+import { entryOf, replacement } from './replace-member.ts';
 
-export async function livePeers(member: Peer, members: Peer[], signal: AbortSignal, certificate?: PeerCertificate) {
+export async function livePeers(member: Peer, members: Peer[], signal: AbortSignal, setups: EtcdSetup[]) {
+  const certificate = await peerCertificate(setups);
   const urls = members.filter(({ name }) => name !== member.name).flatMap(({ peerUrls }) => peerUrls);
   const answers = await Promise.all(urls.map((url) => probePeer(url, signal, certificate)));
   signal.throwIfAborted();
   return answers.filter((answer) => answer !== undefined);
 }
-
-/** How a peer's cluster lists this member, if it tells. */
-export const entryOf = (member: Peer, { members }: LivePeer) =>
-  members?.find(({ peerURLs }) => peerURLs.some((url) => member.peerUrls.includes(url)));
-
-/** What is left to run on a live member, so that its cluster waits for a new, empty one. */
-export function replacementCommands(member: Peer, peer: LivePeer): string[] {
-  const add = `etcdctl member add ${member.name} --peer-urls ${shellWord(member.peerUrls.join())}`;
-  if (!peer.members) return ['etcdctl member list', 'etcdctl member remove ID', add];
-  const entry = entryOf(member, peer);
-  if (!entry) return [add];
-  return entry.name ? [`etcdctl member remove ${entry.id}`, add] : [];
-}
-
-export const inOrder = (commands: string[]) => commands.map((command) => `\`${command}\``).join(', then ');
 
 function isUsable(certificate: PeerCertificate): boolean {
   try {
@@ -51,13 +37,12 @@ async function peerCertificate(setups: EtcdSetup[]): Promise<PeerCertificate | u
   }
 }
 
-function mustBeReplaced(member: Peer, peer: LivePeer): LifeboatError {
-  const commands = replacementCommands(member, peer);
-  const onPeer = commands.length ? `On a live member, run ${inOrder(commands)}. ` : '';
+function mustBeReplaced(member: Peer, peer: LivePeer, setups: EtcdSetup[]): LifeboatError {
+  const { commands, advice } = replacement(member, peer, setups);
   return new LifeboatError(
     'etcd-running',
     `This restore's cluster already runs at ${peer.url}, and ${member.name} has been a member of it. Restored again, its etcd would panic.`,
-    `Replace the member, with no restore. ${onPeer}Here, move member/ and any separate WAL away, and start etcd with --initial-cluster-state existing and the --initial-cluster that \`member add\` prints. Or stop every member, and restore them all.`,
+    `Replace the member, with no restore. ${advice} Here, move member/ and any separate WAL away, and start etcd with --initial-cluster-state existing and the --initial-cluster that \`member add\` prints. Or stop every member, and restore them all.`,
     { details: { commands } },
   );
 }
@@ -77,7 +62,7 @@ export async function refuseRunningPeers(question: Question, signal: AbortSignal
   const { identity, setups, oldClusterId, check, late } = question;
   const { member, members, token } = identity;
   const clusterId = clusterIdOf(votersOf(members, token)).toString(16);
-  const peers = await livePeers(member, members, signal, await peerCertificate(setups));
+  const peers = await livePeers(member, members, signal, setups);
   const stop = ({ url }: LivePeer) => `Stop the etcd that is running at ${url}.`;
 
   const ours = peers.filter((peer) => peer.clusterId === clusterId && peer.members);
@@ -87,7 +72,7 @@ export async function refuseRunningPeers(question: Question, signal: AbortSignal
   };
   const witness = ours.find((peer) => !isLateFor(peer));
   if (witness && check && clusterId === oldClusterId) return ours.map(stop);
-  if (witness) throw mustBeReplaced(member, witness);
+  if (witness) throw mustBeReplaced(member, witness, setups);
 
   const silent = ours.length || late ? [] : peers.filter((peer) => !peer.members);
   if (!silent[0] || check) return silent.map(stop);

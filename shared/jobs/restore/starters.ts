@@ -10,9 +10,13 @@ import { realPathOf } from '../../core/files.ts';
 export interface Starters {
   /** The file that was named, and then every other that has this data directory. */
   setups: EtcdSetup[];
-  /** The member's manifest, if the kubelet would start etcd from it in the middle of the restore. */
-  activeManifest?: string;
+  /** If this etcd is a kubelet's, the manifests of its control plane that the kubelet still runs. */
+  activeManifests: string[];
 }
+
+const CONTROL_PLANE = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+
+const isOfControlPlane = ({ path, podName }: Manifest) => CONTROL_PLANE.includes(podName ?? basename(path, '.yaml'));
 
 function directoryOf(setup: EtcdSetup, name: string): string | undefined {
   const path = knownPathOf(setup, name);
@@ -80,5 +84,7 @@ export function checkStarters(dataDir: string, walDir: string | undefined, named
   const setups = named ? [named, ...onDirectory] : onDirectory;
   for (const setup of setups) refuseForcedCluster(setup);
   for (const setup of found) refuseOtherDirectories(setup, dataDir, walDir);
-  return { setups, activeManifest: ours.find(({ isActive }) => isActive)?.path };
+  const isPod = ours.length > 0 || (named?.onHost && directoryOf(named, 'data-dir') === dataDir);
+  const controlPlane = isPod ? [...ours, ...manifests.filter(isOfControlPlane)] : [];
+  return { setups, activeManifests: controlPlane.filter(({ isActive }) => isActive).map(({ path }) => path) };
 }

@@ -38,28 +38,22 @@ test('a lone member restores the journal too, and then leaves its data and the s
   expect(calls()).toBe(callsBefore);
 });
 
-test('a host file that may lack members stops an empty member, and only warns one that has data', async () => {
+test('a host file that lists no members stops an empty member, and only warns one that has data', async () => {
   const cluster = await etcd();
   const { cli, backup } = await deploy(cluster);
   await backup();
-  const { name, dataDir } = cluster.member(0);
+  const { name, dataDir, peerUrl } = cluster.member(0);
   const file = join(tempDir(), 'etcd.yaml');
   const args = ['restore', '--if-empty', '--etcd-config', file];
-  const describeHost = (state) => {
-    const settings = { name, 'data-dir': dataDir, 'initial-cluster': cluster.initialCluster };
-    const peerUrl = cluster.initialCluster.split('=')[1];
-    writeFileSync(
-      file,
-      stringify({ ...settings, 'initial-advertise-peer-urls': peerUrl, 'initial-cluster-state': state }),
-    );
-  };
+  const describeHost = (more) =>
+    writeFileSync(file, stringify({ name, 'data-dir': dataDir, 'initial-advertise-peer-urls': peerUrl, ...more }));
 
-  describeHost('existing');
+  describeHost({ 'discovery-srv': 'example.test' });
   expect((await cli.ok(...args)).stderr).toContain('could not heal itself');
   await cluster.destroy();
   expect((await cli.error(...args)).message).toContain('must know every member');
 
-  describeHost('new');
+  describeHost({ 'initial-cluster': cluster.initialCluster });
   expect(await cli.json(...args)).toMatchObject({ outcome: 'restored', name });
 });
 

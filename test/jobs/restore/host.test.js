@@ -105,6 +105,13 @@ test('a manifest in place is a step to do, and a stray copy is refused, with or 
 
   mkdirSync(join(dir, 'stopped'));
   renameSync(active, join(dir, 'stopped/etcd.yaml'));
+  for (const name of ['kube-apiserver', 'kube-controller-manager']) {
+    const left = write(join(dir, `manifests/${name}.old`), JSON.stringify({ metadata: { name }, spec: {} }));
+    expect((await onHost.json('restore', '--kubeadm', '--check')).toDo).toEqual([expect.stringContaining(left)]);
+    expect((await onHost.error('restore', '--data-dir', dataDir)).hint).toContain(left);
+    await onHost.ok('restore', '--kubeadm', '--data-dir', scratch('trial'));
+    rmSync(left);
+  }
   const stray = write(`${active}.backup`, pod(scratch('older')));
   for (const way of ways) expect((await onHost.error('restore', ...way, '--check')).message).toContain(stray);
   rmSync(stray);

@@ -105,6 +105,12 @@ describe.skipIf(process.getuid() !== 0)('after a restore as root', () => {
     expect(await startAsEtcd(dataDir)).toBe('yes');
   });
 
+  test('a pod needs no way through the folders above its hostPath', async () => {
+    const dataDir = join(folderOf(0, 0, 0o700, join(openFolder(), 'a')), 'b');
+    await cli.ok('restore', ...pod(dataDir, {}), '--owner', UID);
+    expect(statSync(join(dataDir, 'member')).uid).toBe(UID);
+  });
+
   test.each([
     ['a volume of a group', (root) => ({ dataDir: sharedVolume(root) }), 'nothing shows which user'],
     [
@@ -118,6 +124,11 @@ describe.skipIf(process.getuid() !== 0)('after a restore as root', () => {
       (root) => ({ dataDir: join(folderOf(0, 0, 0o700, join(root, 'a')), 'b'), user: UID }),
       'may not enter',
     ],
+    ...[0o700, 0o750].map((mode) => [
+      `a folder of mode ${mode.toString(8)} on the way of --owner`,
+      (root) => ({ dataDir: join(folderOf(0, 0, mode, join(root, 'a')), 'b'), flags: ['--owner', UID] }),
+      'may not enter',
+    ]),
   ])('%s is refused, and nothing changes', async (_, prepare, message) => {
     const root = openFolder();
     const { dataDir, user, flags = [] } = prepare(root);

@@ -150,7 +150,7 @@ test('a script checks, warns, and replaces the data and a separate WAL', async (
   const { dataDir } = cluster.member(0);
   const { members } = await world.cli
     .with(standIn())
-    .json('plan', '--no-bump', '--data-dir', dataDir, '--script', scratch('scripts'));
+    .json('plan', '--no-bump', '--data-dir', dataDir, '--script', scratch("today's scripts"));
   const script = (flag, env) => run('/bin/sh', [members[0].script, flag], { env: { PATH: '/usr/bin:/bin', ...env } });
 
   const checked = await script('--check', { WAL_DIR });
@@ -163,8 +163,11 @@ test('a script checks, warns, and replaces the data and a separate WAL', async (
     code: 2,
     stderr: expect.stringContaining('keeps its WAL elsewhere'),
   });
-  expect(await script('--force', { WAL_DIR })).toMatchObject({ code: 0 });
+  const restored = await script('--force', { WAL_DIR });
+  expect(restored).toMatchObject({ code: 0 });
   await cluster.start();
+  const [, confirm] = restored.stdout.match(/^Then confirm: (.*)$/m);
+  expect(await output('/bin/sh', ['-c', confirm], { env: { PATH: '/usr/bin:/bin' } })).toContain("the plan's restore");
   expect((await stateOf(cluster.client())).kvs).toEqual(original.kvs);
 });
 

@@ -18,7 +18,7 @@ async function allButOne(hosts) {
   for (const member of early) await cli.ok(...argsOf(member));
   await hosts.start(early);
   const last = hosts.members.at(-1);
-  return { cli, early, last, args: argsOf(last) };
+  return { cli, plan, early, last, args: argsOf(last) };
 }
 
 async function runAndWipe(hosts, member) {
@@ -30,7 +30,16 @@ async function runAndWipe(hosts, member) {
 
 test('a late member is restored, and one that has run is told how to be replaced', async () => {
   const hosts = await emptyHosts({ size: 3 });
-  const { cli, early, last, args } = await allButOne(hosts);
+  const { cli, plan, early, last, args } = await allButOne(hosts);
+  const unproved = await cli.error(
+    'verify',
+    '--live',
+    '--plan',
+    plan,
+    '--endpoints',
+    early.map(({ url }) => url).join(),
+  );
+  expect(unproved.message).toMatch(/m3, at http.* may not have been restored, or not started/);
   await cli.ok(...args);
   await runAndWipe(hosts, last);
 
