@@ -53,7 +53,8 @@ async function expectSecret(name) {
 }
 
 async function expectBackupsAfterReset() {
-  await machine.until(inShell('lifeboat status && exit 1 || test $? = 8'));
+  const hasReset = 'lifeboat status -w json > status.json && exit 1 || test $? = 8';
+  await machine.until(inShell(`${hasReset}; grep '"stopped": false' status.json`));
   await follow('accept');
   await machine.ok('rm -r restore');
   expect(BigInt((await json('show latest')).revision), 'the bump').toBeGreaterThan(10n ** 15n);

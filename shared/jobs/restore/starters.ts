@@ -83,7 +83,9 @@ export function checkStarters(dataDir: string, walDir: string | undefined, named
 
   const setups = named ? [named, ...onDirectory] : onDirectory;
   for (const setup of setups) refuseForcedCluster(setup);
-  for (const setup of found) refuseOtherDirectories(setup, dataDir, walDir);
+  // Debian's unit may lie unused on a kubeadm host. Other etcds count only if none has this directory.
+  const isClaimed = setups.some((setup) => directoryOf(setup, 'data-dir') === dataDir);
+  for (const setup of isClaimed ? onDirectory : found) refuseOtherDirectories(setup, dataDir, walDir);
   const isPod = ours.length > 0 || (named?.onHost && directoryOf(named, 'data-dir') === dataDir);
   const controlPlane = isPod ? [...ours, ...manifests.filter(isOfControlPlane)] : [];
   return { setups, activeManifests: controlPlane.filter(({ isActive }) => isActive).map(({ path }) => path) };

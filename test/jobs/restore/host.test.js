@@ -74,6 +74,14 @@ test("a log is not put where the unit's etcd would never look", async () => {
   expect(message).toContain('gives etcd no wal-dir');
 });
 
+test("an unused unit whose directory lies inside the pod's is no obstacle", async () => {
+  const [dataDir, kubeadmDir] = [scratch('etcd'), tempDir()];
+  write(join(kubeadmDir, 'stopped/etcd.yaml'), pod(dataDir));
+  const PATH = fakeSystemd({ dataDir: join(dataDir, 'default') });
+  await cli.with({ PATH, LIFEBOAT_KUBEADM_DIR: kubeadmDir }).ok('restore', '--kubeadm');
+  expect(readdirSync(dataDir)).toEqual(['member']);
+});
+
 test('force-new-cluster is refused in every form of the settings, also by a check and by self-healing', async () => {
   const dataDir = scratch('etcd');
   const variables = (line) => `ETCD_DATA_DIR=${dataDir}\n${line}\n`;
