@@ -80,9 +80,9 @@ test("the chart's pod stores a backup, the journal and the kit", async () => {
   const { objects } = await renderChart(values, '-n', 'kube-system');
   await machine.write('chart.json', JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects }));
   await machine.write('agent.env', AWS.join('\n'));
-  await machine.ok(
-    `${KUBECTL} create secret generic lifeboat-aws --from-env-file=agent.env; ${KUBECTL} apply -f chart.json`,
-  );
+  await machine.ok(`${KUBECTL} create secret generic lifeboat-aws --from-env-file=agent.env`);
+  // An emulated API server takes long to serve its schemas, and chart.slow.test.js validates the chart.
+  await machine.until(`${KUBECTL} apply --validate=false -f chart.json`);
 
   await machine.until(`${KUBECTL} exec daemonset/lifeboat-agent -- lifeboat status`);
   await machine.until(inShell('lifeboat kit list | grep cp-1'));
