@@ -7,6 +7,10 @@ COPY tsconfig.json ./
 COPY scripts scripts
 COPY shared shared
 COPY cli cli
+COPY cdk cdk
+COPY functions functions
+COPY deploy/systemd deploy/systemd
+RUN node scripts/build.mjs
 RUN node scripts/build-image.mjs --files
 
 FROM scratch

@@ -63,9 +63,9 @@ test('the Containerfile runs its image as the archive does', () => {
 
 test("the Containerfile's build needs only what it copies, and gives the archive's files", async () => {
   const source = buildContext();
-  const [, ...args] = wordsAfter('RUN').at(-1);
   const { LIFEBOAT_EXE_NODE, LIFEBOAT_HOST_NODE } = process.env;
-  await output(process.execPath, args, { cwd: source, env: { LIFEBOAT_EXE_NODE, LIFEBOAT_HOST_NODE } });
+  for (const [, ...args] of wordsAfter('RUN').filter(([command]) => command === 'node'))
+    await output(process.execPath, args, { cwd: source, env: { LIFEBOAT_EXE_NODE, LIFEBOAT_HOST_NODE } });
   const taken = wordsAfter('COPY').at(-1)[1].replace('/source', source);
   const filesIn = (dir) => readdirSync(dir, { recursive: true }).sort();
   expect(filesIn(taken)).toEqual(filesIn(join(bundle, 'rootfs')));

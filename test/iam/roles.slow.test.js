@@ -120,8 +120,9 @@ describe.each([
       const { id } = await cli.json('backup');
       await cluster.client().put('/mistake').value('x');
       await cli.ok('journal');
-      for (const args of [['status'], ['doctor'], ['verify'], ['pin', id], ['unpin', id], ['prune'], ['kit', 'list']])
+      for (const args of [['status'], ['verify'], ['pin', id], ['unpin', id], ['prune'], ['kit', 'list']])
         await cli.ok(...args);
+      await cli.with({ LIFEBOAT_KEYS_ELSEWHERE: 'true' }).ok('doctor');
       await cli.ok('history', '/mistake');
       await cli.ok('revert', id, '--key', '/mistake', '--delete-extra', '--apply');
       await cli.ok('copy', '--to-folder', tempDir());
