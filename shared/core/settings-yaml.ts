@@ -49,7 +49,9 @@ export function parseSettingsYaml(text: string, refuse: (fault: string) => Error
     // Each of `uniqueKeys` and `prettyErrors` takes time in the square of the file's size.
     const options = { uniqueKeys: false, prettyErrors: false, stringKeys: true, merge: true, lineCounter };
     const document = parseDocument(text, { ...options, logLevel: 'error' });
-    offset = document.errors[0]?.pos[0] ?? repeatedKeyIn(document);
+    // etcd and the API server read the first document, and pass over whatever follows a `---`.
+    const error = document.errors.find(({ code }) => code !== 'MULTIPLE_DOCS');
+    offset = error?.pos[0] ?? repeatedKeyIn(document);
     if (offset === undefined) return document.toJS();
   } catch {
     throw refuse('has a YAML alias that cannot be resolved, or is nested too deeply');

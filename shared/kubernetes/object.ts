@@ -1,4 +1,5 @@
 import type { KeyValue } from '../model/changes.ts';
+import type { ObjectKey } from './object-keys.ts';
 
 /** The annotation in which `kubectl apply` repeats the whole object. */
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
@@ -33,10 +34,17 @@ export interface KubeObject {
   [field: string]: unknown;
 }
 
+export interface Placed {
+  place: ObjectKey;
+  object: KubeObject;
+}
+
 /** A stored value, read. `unknown` names the fields that could not be shown as stored, such as `spec (field 42)`. */
 interface Understood {
   object: KubeObject;
   unknown: string[];
+  /** Fields that had an effect until Kubernetes removed them. Like the API server, `object` leaves them out. */
+  removed?: string[];
 }
 
 /** A stored value that could not be read. `problem` is a sentence that says why, and what would help. */
@@ -93,3 +101,6 @@ export function listAt(value: unknown, ...path: string[]): unknown[] {
   const found = fieldOf(value, ...path);
   return Array.isArray(found) ? found : [];
 }
+
+/** The objects in such a list. */
+export const recordsAt = (value: unknown, ...path: string[]) => listAt(value, ...path).filter(isRecord);

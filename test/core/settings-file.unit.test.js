@@ -38,13 +38,16 @@ describe('YAML', () => {
     expect(parse('a: &a {x: 1}\nb: &b {y: 2}\nc:\n  <<: *a\n  <<: *b').c).toEqual({ x: 1, y: 2 });
   });
 
+  test('only the first document counts, as in etcd and the API server', () => {
+    for (const rest of ['', 'b: 2', 'b: [']) expect(parse(`---\na: 1\n---\n${rest}`)).toEqual({ a: 1 });
+  });
+
   test.each([
     ['many keys', lines(90_000, (index) => `k${index}: v`), 'limit of 100000 YAML tokens'],
     ['many aliases', lines(101, (index) => `- &a${index} 1\n- *a${index}`), 'limit of 100 YAML aliases'],
     ['many errors on a line', '}'.repeat(40_000), 'not valid YAML, at line 1'],
     ['deep nesting', '['.repeat(40_000), /not valid YAML|too deeply/],
     ['a repeated key', 'a:\n  secret: 1\n  secret: 2', /^is not valid YAML, at line 3$/],
-    ['a second document', 'a: 1\n---\nb: 2', 'not valid YAML, at line 2'],
   ])('a file with %s is refused', (_, text, fault) => {
     expect(() => parse(text)).toThrow(fault);
   });

@@ -71,6 +71,14 @@ describe('what cannot be shown is reported', () => {
   });
 });
 
+test('fields that Kubernetes has removed are passed over, and named if they had an effect', () => {
+  const metadata = { 1: 'a', 15: '', 16: {}, 17: { 1: 'kubectl', 5: {} } };
+  const policy = decode(builtIn('networking.k8s.io/v1', 'NetworkPolicy', { 1: metadata, 3: {} }));
+  expect(policy).toEqual({ object: expect.objectContaining({ kind: 'NetworkPolicy' }), unknown: [] });
+  const service = decode(builtIn('v1', 'Service', { 1: metadata, 2: { 15: 'IPv4', 16: 'zone' } }));
+  expect(service).toMatchObject({ unknown: [], removed: ['spec.topologyKeys'] });
+});
+
 test('a key named __proto__ is data', () => {
   const configMap = builtIn('v1', 'ConfigMap', { 1: { 1: 'a' }, 2: { 1: '__proto__', 2: 'x' } });
   expect(JSON.stringify(decode(configMap).object.data)).toBe('{"__proto__":"x"}');

@@ -18,14 +18,11 @@ const minorOf = (release) => Number(release.split('.')[1]);
  * Debian packages only some releases, so the schema lacks the alpha features that came and went in the others.
  * These samples hold such a kind or field, and the decoder must say so.
  */
-const POD_HOLDERS =
-  /\.(Pod|PodTemplate|ReplicationController|DaemonSet|Deployment|ReplicaSet|StatefulSet|Job|CronJob)$/;
 const LOST_ALPHAS = {
-  '1.30': [POD_HOLDERS],
   1.31: [/^resource\.k8s\.io\.v1alpha3\.(DeviceClass|PodSchedulingContext|ResourceClaim|ResourceClaimTemplate)$/],
   1.33: [/^resource\.k8s\.io\.v1alpha3\.(DeviceTaintRule|ResourceClaim|ResourceClaimTemplate|ResourceSlice)$/],
   1.34: [/^resource\.k8s\.io\.v1alpha3\.DeviceTaintRule$/, /^certificates\.k8s\.io\.v1alpha1\.PodCertificateRequest$/],
-  1.35: [POD_HOLDERS, /^scheduling\.k8s\.io\.v1alpha1\.Workload$/],
+  1.35: [/^scheduling\.k8s\.io\.v1alpha1\.Workload$/],
 };
 
 function releasesIn(suite) {
@@ -82,8 +79,7 @@ test.each(RELEASES)('each sample of Kubernetes $release decodes to its JSON', ({
     const isExpected = LOST_ALPHAS[release]?.some((pattern) => pattern.test(name));
     expect(isExpected, `${name} reports ${unknown}`).toBe(true);
     // The rest of such an object is still right.
-    if (object && POD_HOLDERS.test(name)) expect(object, name).toEqual(answers.at(-1));
-    else if (object) expect(answers.at(-1), name).toMatchObject(object);
+    if (object) expect(answers.at(-1), name).toMatchObject(object);
   }
 });
 

@@ -4,6 +4,7 @@ import type { WireValue } from '../../core/protobuf.ts';
 import { PROTOBUF_MAGIC } from '../values.ts';
 import { SCALARS, SPECIAL_MESSAGES } from './leaf-types.ts';
 import { Malformed, readJsonOrCbor, sortedObject, type Trail } from './plain-data.ts';
+import { REMOVED_FIELDS } from './removed-fields.ts';
 import { asBytes, bytesAt, splitFields, textAt } from './wire-fields.ts';
 
 /** What scripts/kubernetes-schema.mjs writes. */
@@ -49,9 +50,6 @@ function isOmitted({ shape, type, omitEmpty, omitZero }: Field, value: unknown):
 const isNullWhenMissing = ({ shape, type, omitEmpty, omitZero }: Field) =>
   !omitEmpty && !omitZero && (shape !== '' || type === 'bytes');
 
-/** Kubernetes 1.24 and older store this field, which is always empty. */
-const CLUSTER_NAME = { message: 'meta.v1.ObjectMeta', number: 15 };
-
 export class UnknownKind extends Error {}
 
 export class BuiltInKinds {
@@ -94,9 +92,11 @@ export class BuiltInKinds {
   private readMessage(message: string, bytes: Buffer, trail: Trail): Entry[] {
     const fields = this.fieldsOf(message);
     const stored = splitFields(bytes);
-    for (const number of stored.keys()) {
-      const isRetired = message === CLUSTER_NAME.message && number === CLUSTER_NAME.number;
-      if (!fields.has(number) && !isRetired) trail.note(`field ${number}`);
+    for (const [number, values] of stored) {
+      if (fields.has(number)) continue;
+      const removed = REMOVED_FIELDS[message]?.[number];
+      if (removed === undefined) trail.note(`field ${number}`);
+      else if (removed && values.some((value) => value !== 0n)) trail.noteRemoved(removed);
     }
 
     const entries: Entry[] = [];

@@ -15,6 +15,7 @@ export class Malformed extends Error {}
 /** Where in an object the reading is, and what could not be shown as it is stored. */
 export class Trail {
   readonly notes = new Set<string>();
+  readonly removed = new Set<string>();
   private readonly path: string[] = [];
 
   within<T>(name: string, read: () => T): T {
@@ -23,6 +24,10 @@ export class Trail {
     const result = read();
     this.path.pop();
     return result;
+  }
+
+  noteRemoved(name: string): void {
+    this.removed.add([...this.path, name].join('.'));
   }
 
   note(remark: string): void {

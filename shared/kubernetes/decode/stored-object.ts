@@ -38,7 +38,8 @@ function decodePlain(value: Buffer, modRevision: bigint): Decoded {
   try {
     const data = readData(value, trail);
     if (!isObject(data)) return { problem: NOT_AN_OBJECT };
-    return { object: asServed(data, modRevision), unknown: [...trail.notes].map(printable) };
+    const read = { object: asServed(data, modRevision), unknown: [...trail.notes].map(printable) };
+    return trail.removed.size ? { ...read, removed: [...trail.removed] } : read;
   } catch (error) {
     if (error instanceof Malformed) return { problem: `The value cannot be read as an object: ${error.message}.` };
     if (!(error instanceof UnknownKind)) throw error;
