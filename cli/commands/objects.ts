@@ -1,9 +1,11 @@
 import { Option } from 'commander';
 import { collect } from '../../shared/core/async.ts';
-import { plural, printable, someOf } from '../../shared/core/text.ts';
+import { usage } from '../../shared/core/errors.ts';
+import { printable } from '../../shared/core/text.ts';
+import { type ExportOptions, exportObjects } from '../../shared/jobs/inspect/object-export.ts';
 import { isNoise, placeText, Shortfalls } from '../../shared/jobs/inspect/object-reading.ts';
+import type { KubeObject } from '../../shared/kubernetes/object.ts';
 import { objectName } from '../../shared/kubernetes/object-keys.ts';
-import { inApplyOrder, isRemadeElsewhere, portable } from '../../shared/kubernetes/portable.ts';
 import {
   nothingSelected,
   resolveSelector,
@@ -21,31 +23,37 @@ import { toJson } from '../process/terminal.ts';
 import { objectTable } from '../views/object-table.ts';
 import { toYaml } from '../views/object-yaml.ts';
 
-interface Flags extends ObjectFlags, ViewRequest {
+interface Flags extends ObjectFlags, ViewRequest, ExportOptions {
   output?: string;
   writeOut: string;
   export?: boolean;
 }
 
-/** Someone who names one kind gets all of its objects. */
-function withoutRemade(cli: Cli, selector: Selector, objects: Selected[]): Selected[] {
-  if (selector.resources?.length === 1) return objects;
-  const isRemade = ({ decoded }: Selected) => decoded.object !== undefined && isRemadeElsewhere(decoded.object);
-  const names = objects.filter(isRemade).map(({ place }) => placeText(place));
-  if (names.length)
-    cli.context.report.info(
-      `Left out ${plural(names.length, 'object')} that a cluster makes itself: ${someOf(names)}.`,
+const NAMESPACE_NAME = /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/;
+
+function checkExportFlags(flags: Flags): void {
+  const { toNamespace, withDependencies, withFinished, onlyCrds } = flags;
+  if (!flags.export && (toNamespace !== undefined || withDependencies || withFinished || onlyCrds))
+    throw usage(
+      '--to-namespace, --with-dependencies, --with-finished and --only-crds belong to an export.',
+      'Add --export.',
     );
-  return objects.filter((each) => !isRemade(each));
+  if (toNamespace === undefined) return;
+  if (flags.allNamespaces) throw usage('--to-namespace renames one namespace.', 'Give -n NAME in place of -A.');
+  if (!NAMESPACE_NAME.test(toNamespace))
+    throw usage(
+      `"${printable(toNamespace)}" cannot name a namespace.`,
+      'Use up to 63 lower-case letters, digits and dashes.',
+    );
 }
 
 /** As from kubectl: an object that was asked for by name comes alone, and anything else in a List. */
-function toDocument(selector: Selector, selected: Selected[], flags: Flags): unknown {
-  const readable = selected.flatMap(({ decoded }) => decoded.object ?? []);
-  const items = flags.export ? inApplyOrder(readable.map(portable)) : readable;
+function toDocument(selector: Selector, items: KubeObject[], flags: Flags): string {
   const namesOne = selector.name !== undefined && selector.resources?.length === 1 && selector.namespace !== undefined;
-  if (namesOne) return items[0];
-  return { apiVersion: 'v1', items, kind: 'List', metadata: { resourceVersion: '' } };
+  const list = { apiVersion: 'v1', items, kind: 'List', metadata: { resourceVersion: '' } };
+  const document = namesOne && items.length <= 1 ? items[0] : list;
+  if (document === undefined) return '';
+  return flags.writeOut === 'json' ? `${toJson(document, 2)}\n` : toYaml(document);
 }
 
 const printsObjects = ({ writeOut }: Flags) => writeOut === 'json' || writeOut === 'yaml';
@@ -53,9 +61,8 @@ const printsObjects = ({ writeOut }: Flags) => writeOut === 'json' || writeOut =
 function toText(selector: Selector, objects: Selected[], flags: Flags): string {
   if (flags.writeOut === 'name') return objects.map(({ place }) => `${printable(objectName(place))}\n`).join('');
   if (!printsObjects(flags)) return `${objectTable(objects, flags)}\n`;
-  const document = toDocument(selector, objects, flags);
-  if (document === undefined) return '';
-  return flags.writeOut === 'json' ? `${toJson(document, 2)}\n` : toYaml(document);
+  const readable = objects.flatMap(({ decoded }) => decoded.object ?? []);
+  return toDocument(selector, readable, flags);
 }
 
 function reportShortfalls(cli: Cli, objects: Selected[], flags: Flags): void {
@@ -81,7 +88,14 @@ export default define<Flags>({
       .usage('[options] [kind[/name]] [id]')
       .argument('[what...]', 'KIND, KIND,KIND, KIND/NAME or KIND NAME; then a snapshot id, or "latest" (the default)')
       .addOption(new Option('-o, --output <format>', 'as in kubectl').choices(['table', 'yaml', 'json', 'name']))
-      .option('--export', 'leave out what the server sets, so that "kubectl apply" takes them in another cluster'),
+      .option('--export', 'print them for "kubectl apply --server-side" in another cluster')
+      .option(
+        '--with-dependencies',
+        'also export the CRDs, cluster roles, their bindings and the Pod classes that they need',
+      )
+      .option('--with-finished', 'also export finished Pods and Jobs, which then run again')
+      .option('--only-crds', 'export only the CRDs that they need, which kubectl must apply first')
+      .option('--to-namespace <name>', 'export them into this namespace'),
   printsYaml: true,
   shared: [...objectOptions, ...viewOptions],
   prepare(flags) {
@@ -89,6 +103,7 @@ export default define<Flags>({
     return { ...flags, writeOut: flags.export && writeOut === 'simple' ? 'yaml' : writeOut };
   },
   async run(cli, flags, ...args) {
+    checkExportFlags(flags);
     const { words, id } = objectArguments(args.flat());
     const decoder = await decoderFor(flags);
     await withView(viewerOf(cli), viewRequest(flags, id), async (view) => {
@@ -97,9 +112,13 @@ export default define<Flags>({
       const selected = await collect(selectObjects(state, selector, decoder));
       const found = selected.filter(({ place }) => !isNoise(place, selector, flags.allKinds));
       if (!found.length) throw await nothingSelected(state, selector);
-      const objects = flags.export ? withoutRemade(cli, selector, found) : found;
-      await cli.write(toText(selector, objects, flags));
-      reportShortfalls(cli, objects, flags);
+      if (!flags.export) {
+        await cli.write(toText(selector, found, flags));
+        return reportShortfalls(cli, found, flags);
+      }
+      await exportObjects({ state, selector, decoder, report: cli.context.report }, found, flags, (objects, sources) =>
+        cli.write(printsObjects(flags) ? toDocument(selector, objects, flags) : toText(selector, sources, flags)),
+      );
     });
   },
 });

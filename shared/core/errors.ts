@@ -71,6 +71,7 @@ export const CODES = {
   encrypted: { status: 422, exit: 1 },
   'format-unsupported': { status: 502, exit: 1 },
   unreadable: { status: 422, exit: 1 },
+  'not-portable': { status: 422, exit: 1 },
   'clock-wrong': { status: 502, exit: 1 },
   'mixed-clusters': { status: 500, exit: 1 },
   'etcd-failed': { status: 502, exit: 1, outage: 'etcd' },

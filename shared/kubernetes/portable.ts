@@ -1,5 +1,6 @@
-// Makes objects fit for `kubectl apply` in another cluster.
-import { fieldOf, type KubeObject, LAST_APPLIED, listAt } from './object.ts';
+// Removes from an object what its cluster set, so that `kubectl apply` takes it in another.
+import { containersOf } from './export/pod-forms.ts';
+import { fieldOf, isRecord, type KubeObject, LAST_APPLIED, listAt, recordsAt } from './object.ts';
 
 const SERVER_METADATA = [
   'creationTimestamp',
@@ -37,6 +38,9 @@ export const JOB_LABELS = [
   'job-name',
 ];
 
+/** The name of a token that Kubernetes made for a service account, as it did before 1.24. */
+export const GENERATED_TOKEN = /-token-[bcdfghjklmnpqrstvwxz2456789]{5}$/;
+
 function remove(holder: unknown, ...names: string[]): void {
   if (typeof holder !== 'object' || holder === null) return;
   for (const name of names) Reflect.deleteProperty(holder, name);
@@ -49,10 +53,57 @@ function removeEntries(holder: unknown, map: string, names: string[]): void {
   if (!Object.keys(entries ?? {}).length) remove(holder, map);
 }
 
-function stripService({ spec }: KubeObject): void {
+/** Removes items of a list, and the list too once it is empty. */
+function removeItems(holder: unknown, list: string, test: (name: string) => boolean): void {
+  if (!isRecord(holder)) return;
+  holder[list] = recordsAt(holder, list).filter(({ name }) => !test(String(name)));
+  if (!listAt(holder, list).length) remove(holder, list);
+}
+
+function lastAppliedSpec({ annotations }: KubeObject['metadata']): unknown {
+  try {
+    return fieldOf(JSON.parse(annotations?.[LAST_APPLIED] ?? '{}'), 'spec');
+  } catch {
+    // Anyone may write anything into an annotation.
+    return undefined;
+  }
+}
+
+/** A port that the API server gave out has no field manager, and is not in what was applied. */
+function stripService({ metadata, spec }: KubeObject): void {
   if (fieldOf(spec, 'clusterIP') !== 'None') remove(spec, 'clusterIP', 'clusterIPs');
-  remove(spec, 'healthCheckNodePort');
-  for (const port of listAt(spec, 'ports')) remove(port, 'nodePort');
+  const applied = lastAppliedSpec(metadata);
+  const isManaged = (...path: string[]) =>
+    listAt(metadata.managedFields).some((entry) => fieldOf(entry, 'fieldsV1', 'f:spec', ...path));
+  if (!isManaged('f:healthCheckNodePort') && !fieldOf(applied, 'healthCheckNodePort'))
+    remove(spec, 'healthCheckNodePort');
+  for (const each of recordsAt(spec, 'ports')) {
+    const key = `k:${JSON.stringify({ port: each.port, protocol: each.protocol })}`;
+    const wasApplied = recordsAt(applied, 'ports').some(({ nodePort }) => nodePort === each.nodePort);
+    if (!isManaged('f:ports', key, 'f:nodePort') && !wasApplied) remove(each, 'nodePort');
+  }
+}
+
+function stripPod({ spec }: KubeObject): void {
+  remove(spec, 'nodeName', 'priority', 'ephemeralContainers');
+  // The other cluster mounts a token of its own.
+  const mounts = containersOf(spec).flatMap((container) => recordsAt(container, 'volumeMounts'));
+  const isToken = (name: string) =>
+    (name.startsWith('kube-api-access-') || GENERATED_TOKEN.test(name)) &&
+    mounts.every((mount) => mount.name !== name || mount.mountPath === '/var/run/secrets/kubernetes.io/serviceaccount');
+  removeItems(spec, 'volumes', isToken);
+  for (const container of containersOf(spec)) removeItems(container, 'volumeMounts', isToken);
+}
+
+/** A controller fills in the rules of an aggregated role. */
+function stripClusterRole(role: KubeObject): void {
+  if (role.aggregationRule) remove(role, 'rules');
+}
+
+/** This version keeps part of its status in annotations. */
+function stripAutoscaler({ metadata }: KubeObject): void {
+  const names = ['conditions', 'current-metrics'].map((name) => `autoscaling.alpha.kubernetes.io/${name}`);
+  removeEntries(metadata, 'annotations', names);
 }
 
 function stripJob({ metadata, spec }: KubeObject): void {
@@ -74,14 +125,17 @@ function stripSecret(secret: KubeObject): void {
 
 /** By API version and kind, so that a custom resource that is also called Service is left alone. */
 const STRIP_BY_KIND = new Map<string, (object: KubeObject) => void>([
+  ['autoscaling/v1 HorizontalPodAutoscaler', stripAutoscaler],
   ['batch/v1 Job', stripJob],
+  ['rbac.authorization.k8s.io/v1 ClusterRole', stripClusterRole],
   ['v1 Namespace', (namespace) => remove(namespace, 'spec')],
   // The claim's name stays, so that no other claim takes the volume.
   ['v1 PersistentVolume', ({ spec }) => remove(fieldOf(spec, 'claimRef'), 'uid', 'resourceVersion')],
   ['v1 PersistentVolumeClaim', stripClaim],
-  ['v1 Pod', ({ spec }) => remove(spec, 'nodeName', 'priority', 'ephemeralContainers')],
+  ['v1 Pod', stripPod],
   ['v1 Secret', stripSecret],
   ['v1 Service', stripService],
+  ['v1 ServiceAccount', (account) => removeItems(account, 'secrets', (name) => GENERATED_TOKEN.test(name))],
 ]);
 
 const typeOf = ({ apiVersion, kind }: KubeObject) => `${apiVersion} ${kind}`;
@@ -90,44 +144,8 @@ const typeOf = ({ apiVersion, kind }: KubeObject) => `${apiVersion} ${kind}`;
 export function portable(original: KubeObject): KubeObject {
   const object = { ...structuredClone(original) };
   STRIP_BY_KIND.get(typeOf(object))?.(object);
-  object.apiVersion = SERVED_AS.get(typeOf(object)) ?? object.apiVersion;
   remove(object, 'status');
   remove(object.metadata, ...SERVER_METADATA);
   removeEntries(object.metadata, 'annotations', [...SERVER_ANNOTATIONS, LAST_APPLIED]);
   return object;
-}
-
-/** Kubernetes 1.34 stores these in a beta version with the same fields, which it does not serve unless told to. */
-const SERVED_AS = new Map([
-  ['resource.k8s.io/v1beta2 DeviceClass', 'resource.k8s.io/v1'],
-  ['resource.k8s.io/v1beta2 ResourceClaim', 'resource.k8s.io/v1'],
-  ['resource.k8s.io/v1beta2 ResourceClaimTemplate', 'resource.k8s.io/v1'],
-  ['resource.k8s.io/v1beta2 ResourceSlice', 'resource.k8s.io/v1'],
-  ['storage.k8s.io/v1beta1 VolumeAttributesClass', 'storage.k8s.io/v1'],
-]);
-
-const REMADE_BY_OWNER = [
-  'apps/v1 ControllerRevision',
-  'apps/v1 ReplicaSet',
-  'batch/v1 Job',
-  'discovery.k8s.io/v1 EndpointSlice',
-  'v1 Pod',
-];
-
-/** Whether the other cluster makes its own, so that a copy would be a stale duplicate. */
-export function isRemadeElsewhere(object: KubeObject): boolean {
-  const { name, labels, ownerReferences } = object.metadata;
-  const type = typeOf(object);
-  if (type === 'v1 ConfigMap') return name === 'kube-root-ca.crt';
-  if (type === 'v1 Endpoints') return labels?.['endpoints.kubernetes.io/managed-by'] === 'endpoint-controller';
-  return REMADE_BY_OWNER.includes(type) && listAt(ownerReferences).some((owner) => fieldOf(owner, 'controller'));
-}
-
-/** What other objects need in order to be accepted. */
-const APPLIED_FIRST = ['Namespace', 'CustomResourceDefinition', 'PriorityClass', 'ServiceAccount'];
-
-/** `kubectl apply` takes a list from the top. */
-export function inApplyOrder(objects: KubeObject[]): KubeObject[] {
-  const first = APPLIED_FIRST.flatMap((kind) => objects.filter((object) => object.kind === kind));
-  return [...first, ...objects.filter(({ kind }) => !APPLIED_FIRST.includes(kind))];
 }

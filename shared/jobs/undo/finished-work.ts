@@ -3,14 +3,14 @@ import { MINUTE, SECOND } from '../../core/units.ts';
 import { fieldOf, listAt } from '../../kubernetes/object.ts';
 import { type Stored, specOf } from './objects.ts';
 
-const endOfJob = ({ object }: Stored) =>
+const endOfJob = ({ object }: Pick<Stored, 'object'>) =>
   listAt(object, 'status', 'conditions').find(
     (condition) =>
       ['Complete', 'Failed'].includes(String(fieldOf(condition, 'type'))) && fieldOf(condition, 'status') === 'True',
   );
 
 /** What had finished comes back with that status, and stays finished. */
-export function hasFinished(stored: Stored): boolean {
+export function hasFinished(stored: Pick<Stored, 'place' | 'object'>): boolean {
   if (stored.place.folder === 'jobs') return endOfJob(stored) !== undefined;
   return (
     stored.place.folder === 'pods' &&

@@ -52,7 +52,9 @@ beforeAll(async () => {
   const put = (key, value) => client.put(`/registry/${key}`).value(value);
 
   const names = { kind: 'Widget', plural: 'widgets', shortNames: ['wg'] };
-  const defined = { spec: { group: 'example.test', scope: 'Namespaced', names } };
+  const defined = {
+    spec: { group: 'example.test', scope: 'Namespaced', names, versions: [{ name: 'v1', served: true }] },
+  };
   await put(
     'apiextensions.k8s.io/customresourcedefinitions/widgets.example.test',
     object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'widgets.example.test', defined),
@@ -129,13 +131,21 @@ test('an export starts with the Namespace, and holds nothing that the server set
   expect(items.map(({ kind }) => kind)).toEqual([
     'Namespace',
     'ConfigMap',
-    'Deployment',
-    'Widget',
     'Secret',
     'Service',
+    'Widget',
+    'Deployment',
   ]);
   expect(JSON.stringify(items)).not.toMatch(/uid|resourceVersion|managedFields|status/);
-  expect(items.at(-1).spec).toEqual({ type: 'NodePort', ports: [{ port: 80 }] });
+  expect(items[3].spec).toEqual({ type: 'NodePort', ports: [{ port: 80 }] });
+});
+
+test.each([
+  ['--to-namespace', 'copy'],
+  ['--export', '--to-namespace', 'Not_a_name'],
+  ['--export', '--to-namespace', 'copy', '-A'],
+])('objects refuses %s %s %s', async (...flags) => {
+  expect(await cli.error('objects', ...flags, '--file', file)).toMatchObject({ exit: 2 });
 });
 
 test('No silent failure: output that lacks an object or a field does not exit 0', async () => {
