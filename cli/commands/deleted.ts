@@ -1,5 +1,5 @@
 import { LifeboatError, usage } from '../../shared/core/errors.ts';
-import { plural, printable } from '../../shared/core/text.ts';
+import { plural, printable, someOf } from '../../shared/core/text.ts';
 import { DAY } from '../../shared/core/units.ts';
 import type { Connection } from '../../shared/etcd/connection.ts';
 import { withSurvey } from '../../shared/etcd/survey.ts';
@@ -7,9 +7,9 @@ import {
   type DeletedReport,
   type DeletedRequest,
   type DeletedRow,
+  isAboutNow,
   listDeleted,
 } from '../../shared/jobs/deleted/list-deleted.ts';
-import { namesPoint } from '../../shared/jobs/deleted/period.ts';
 import type { ViewRequest } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
@@ -55,6 +55,11 @@ function wentWith({ dependents, deletedWith }: DeletedRow): string | undefined {
   return parts.join(', ') || undefined;
 }
 
+function statusText({ superseded, status, waitsFor }: DeletedRow): string {
+  if (superseded) return 'deleted again later';
+  return waitsFor.length ? `waits for ${someOf(waitsFor, 2)}` : STATUS_TEXT[status];
+}
+
 function toText(report: DeletedReport): string {
   const { deletions, since, asOf, firstRevision, lastRevision, routineLeftOut, blindSpots } = report;
   const heading = ['DELETED', 'NAMESPACE', 'OBJECT', 'STATUS', 'WITH IT', 'TO BRING IT BACK'];
@@ -62,7 +67,7 @@ function toText(report: DeletedReport): string {
     when(row),
     row.namespace ?? undefined,
     row.object,
-    row.superseded ? 'deleted again later' : STATUS_TEXT[row.status],
+    statusText(row),
     wentWith(row),
     row.command,
   ]);
@@ -99,6 +104,12 @@ async function withClusterIfReachable<T>(cli: Cli, hasStore: boolean, use: (conn
   }
 }
 
+const toPaste = (row: DeletedRow): DeletedRow => ({
+  ...row,
+  command: pasteableCommand(row.command),
+  members: row.members?.map(toPaste),
+});
+
 export default define<Flags>({
   description:
     "List the Kubernetes objects that were deleted, with what went with each, and the command that brings it back. It covers every namespace unless you give -n. It reads the journal and the snapshots, and also the cluster's own recent history if --endpoints or --stack says where etcd is.",
@@ -110,7 +121,7 @@ export default define<Flags>({
       .option('--since <duration>', 'how far to look back (default: 1d)', duration)
       .option(
         '--all',
-        'also show events, leases, endpoints, IP addresses, automatic APIServices, and objects whose controller lives on',
+        'also show events, leases, endpoints, IP addresses, automatic APIServices, and objects whose controller lives on; and give each deletion of a burst a row',
       ),
   shared: [selectorOptionsWith('every namespace'), encryptionOption, ...viewOptions, etcdOptions],
   async run(cli, flags, first, second) {
@@ -122,7 +133,6 @@ export default define<Flags>({
     const { since = DAY, all } = flags;
     const request: DeletedRequest = { ...viewRequest(flags, id), ...selectorRequest(flags), objects, since, all };
     const decoder = await decoderFor(flags);
-    const isAboutNow = !request.file && !request.timeline && !namesPoint(request);
     const { namesStore } = cli;
 
     function list(connection?: Connection): Promise<DeletedReport> {
@@ -131,9 +141,8 @@ export default define<Flags>({
       return listDeleted({ viewer: viewerOf(cli), hasStore, connection }, decoder, request);
     }
 
-    const found = isAboutNow ? await withClusterIfReachable(cli, namesStore, list) : await list();
-    const deletions = found.deletions.map((row) => ({ ...row, command: pasteableCommand(row.command) }));
-    const report = { ...found, deletions };
+    const found = isAboutNow(request) ? await withClusterIfReachable(cli, namesStore, list) : await list();
+    const report = { ...found, deletions: found.deletions.map(toPaste) };
     await cli.print(report, () => toText(report));
   },
 });

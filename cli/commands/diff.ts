@@ -1,6 +1,6 @@
 import { usage } from '../../shared/core/errors.ts';
 import { History } from '../../shared/history/history.ts';
-import { NOW, parseTime } from '../../shared/history/locate.ts';
+import { NOW } from '../../shared/history/locate.ts';
 import { differences } from '../../shared/jobs/inspect/keys.ts';
 import { objectDifferences } from '../../shared/jobs/inspect/object-diff.ts';
 import { placeText, Shortfalls } from '../../shared/jobs/inspect/object-reading.ts';
@@ -18,6 +18,7 @@ import {
 } from '../flags/object-options.ts';
 import { sourceOptions } from '../flags/options.ts';
 import { selectorRequest } from '../flags/requests.ts';
+import { readTime } from '../flags/times.ts';
 import {
   type DiffStyle,
   keyDifferenceJson,
@@ -37,7 +38,7 @@ function parseSide(text: string, { file, timeline }: Flags): ViewRequest {
   const [, kind, value = ''] = text.match(/^(revision|time|file):(.*)$/s) ?? [];
   if (file) return { file: text };
   if (kind === 'file') return { file: value };
-  if (kind === 'time') return { time: parseTime(value), timeline };
+  if (kind === 'time') return { time: readTime(value), timeline };
   if (!kind) return { id: text };
   if (!/^\d{1,18}$/.test(value)) throw usage(`"${value}" is not a revision.`, 'Write it as revision:1234.');
   return { revision: BigInt(value), timeline };

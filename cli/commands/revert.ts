@@ -7,7 +7,7 @@ import type { UndoResult } from '../../shared/jobs/undo/undo.ts';
 import { define } from '../command.ts';
 import { hexOption, type KeyFlags, toRange, viewOptions } from '../flags/key-options.ts';
 import { encryptionOption, objectArguments, selectorOptions, selectsObjects } from '../flags/object-options.ts';
-import { etcdOptions, ID_ARGUMENT, recipientOptions } from '../flags/options.ts';
+import { etcdOptions, ID_ARGUMENT, recipientOptions, wholeNumber } from '../flags/options.ts';
 import { selectorRequest } from '../flags/requests.ts';
 import { backupsText, noteOf, runUndo, stepJson, type UndoFlags, undoOptions } from '../undo-command.ts';
 import { fieldsText } from '../views/history-views.ts';
@@ -25,8 +25,10 @@ function toLines(step: Step, asObject: boolean): string[] {
   return [`${action.padEnd(6)} ${name}${printable(changes + (note ? `  (${note})` : ''))}`, ...lost];
 }
 
-function summaryOf(result: UndoResult): string[] {
+function summaryOf(result: UndoResult, change?: bigint): string[] {
   const { steps, applied, revision } = result;
+  if (change !== undefined && !steps.length && !result.repairedId)
+    return [`Nothing is left to undo of change ${change}.`];
   if (!steps.length && !result.repairedId) return [`Nothing differs from revision ${revision}.`];
   if (!steps.some(writes) && !result.repairedId)
     return [`Nothing was changed: there is nothing to write as of revision ${revision}.`];
@@ -72,6 +74,7 @@ interface Flags extends Omit<KeyFlags, 'prefix'>, UndoFlags {
   prefix?: string;
   onlyKey?: string;
   deleteExtra?: boolean;
+  change?: bigint;
 }
 
 export default define<Flags>({
@@ -79,6 +82,7 @@ export default define<Flags>({
     'Show the writes that would put keys or Kubernetes objects in the live cluster back as they were. With --apply, take a safety backup, make those writes, and store the repaired state. A live object keeps its UID, its status, and all else that the cluster has decided for it. A key that someone changes meanwhile is reported, and is not overwritten.',
   examples: [
     'revert deployment/web -n shop --time "10m ago"',
+    'revert deployment/web -n shop --change 81234',
     'revert --prefix /registry/configmaps/shop/ --revision 81233',
     'revert --key /app/settings --time "10m ago" --apply',
   ],
@@ -91,6 +95,11 @@ export default define<Flags>({
         '--only-key <key>',
         "put back this one key. You can also write --key, unless you give --cert: then --key is the certificate's private key",
       )
+      .option(
+        '--change <revision>',
+        'undo only the fields of this one change of an object, from `history`',
+        wholeNumber,
+      )
       .option('--delete-extra', 'also remove keys that did not exist then'),
   shared: [undoOptions, selectorOptions, encryptionOption, hexOption, ...viewOptions, recipientOptions, etcdOptions],
   prepare(flags) {
@@ -101,17 +110,19 @@ export default define<Flags>({
   },
   async run(cli, flags, first, second) {
     const { scope, id } = readArguments(flags, first, second);
-    const { deleteExtra, revision } = flags;
+    const { deleteExtra, revision, time, change } = flags;
+    if (change !== undefined && (revision !== undefined || time !== undefined || deleteExtra))
+      throw usage('--change says by itself what to undo.', 'Leave out --revision, --time and --delete-extra.');
     const { steps } = await runUndo(
       cli,
       flags,
-      (viewer, request, options) => revert(viewer, { ...request, id, scope, deleteExtra }, options),
+      (viewer, request, options) => revert(viewer, { ...request, id, scope, deleteExtra, change }, options),
       {
         json: (steps) => ({ changes: steps.map(toJson) }),
         text: (result) =>
-          [...result.steps.flatMap((step) => toLines(step, 'words' in scope)), ...summaryOf(result)].join('\n'),
+          [...result.steps.flatMap((step) => toLines(step, 'words' in scope)), ...summaryOf(result, change)].join('\n'),
       },
     );
-    if (!steps.length) cli.context.report.info(whereToLook(scope, revision));
+    if (!steps.length && change === undefined) cli.context.report.info(whereToLook(scope, revision));
   },
 });

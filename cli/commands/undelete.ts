@@ -8,8 +8,10 @@ import type { UndoResult } from '../../shared/jobs/undo/undo.ts';
 import { objectName, resourceName } from '../../shared/kubernetes/object-keys.ts';
 import { define } from '../command.ts';
 import { viewOptions } from '../flags/key-options.ts';
-import { encryptionOption, etcdPrefixOption, objectArguments } from '../flags/object-options.ts';
+import { encryptionOption, objectArguments, selectorOptionsWith } from '../flags/object-options.ts';
 import { etcdOptions, recipientOptions } from '../flags/options.ts';
+import { selectorRequest } from '../flags/requests.ts';
+import { type PeriodFlags, periodOf, periodOptions } from '../flags/times.ts';
 import { table } from '../process/terminal.ts';
 import { backupsText, noteOf, runUndo, stepJson, type UndoFlags, undoOptions } from '../undo-command.ts';
 
@@ -54,7 +56,7 @@ function toRows(steps: ObjectStep[]): string[][] {
 }
 
 function summaryOf({ steps, applied, revision, from }: UndoResult): string {
-  const state = `as of revision ${revision}, from ${SOURCES[from]}`;
+  const state = from === 'history' ? 'from before each deletion' : `as of revision ${revision}, from ${SOURCES[from]}`;
   const planned = steps.filter(writes);
   const blocked = steps.filter(hasFailed);
   if (!planned.length && blocked.length)
@@ -76,41 +78,66 @@ const toJson = (step: ObjectStep) => ({
   namespace: step.stored.place.namespace ?? null,
   uid: uidOf(step.stored) ?? null,
   ...stepJson(step),
+  fields: step.fields,
 });
 
-/** Takes `KIND/NAME [ID]` and `KIND NAME [ID]`. */
-function readArguments(args: (string | undefined)[]): { object: string; id?: string } {
-  const [first = '', second, third] = args;
-  if (first.includes('/') && third === undefined) return { object: first, id: second };
+/** Takes `KIND/NAME...`, `KIND NAME...`, `KIND,KIND` and nothing, each perhaps with an id. */
+function readArguments(args: (string | undefined)[]): { objects: string[]; id?: string } {
   const { words, id } = objectArguments(args);
-  if (words.length !== 2)
-    throw usage(
-      `"${words.join(' ')}" is not one object.`,
-      'Write KIND/NAME, such as namespace/shop or deployment/web.',
-    );
-  return { object: words.join('/'), id };
+  const [first = '', ...rest] = words;
+  const names = words.filter((word) => word.includes('/'));
+  if (names.length === words.length || !rest.length) return { objects: words, id };
+  if (!names.length) return { objects: rest.map((name) => `${first}/${name}`), id };
+  throw usage(
+    `"${words.join(' ')}" mixes two ways to name objects.`,
+    "Write KIND/NAME for each, such as deployment/web service/web. A snapshot's id comes last.",
+  );
 }
 
-export default define<UndoFlags>({
+type Flags = UndoFlags & PeriodFlags & { replace?: boolean; cancelDeletion?: boolean };
+
+export default define<Flags>({
   description:
-    'Show how a deleted Kubernetes object would come back, with everything that was deleted with it, as it was before the deletion began. With --apply, take a safety backup, write the objects with their UIDs, watch that they stay, and store the repaired state. What exists now is never overwritten.',
+    'Show how deleted Kubernetes objects or a Helm release would come back, with everything that was deleted with them, each as it was before its deletion began. With --apply, take a safety backup, write the objects with their UIDs, watch that they stay, and store the repaired state. What exists now is overwritten only with --replace.',
   examples: [
     'undelete namespace/shop --apply',
-    'undelete deployment/web -n shop --time "10m ago"',
-    'undelete crd/widgets.example.com',
+    'undelete deployment/web service/web -n shop',
+    'undelete release/shop -n shop',
+    'undelete configmaps -A --since 10m',
+    'undelete --since 14:00 --until 14:10',
   ],
-  setup: (command) =>
+  setup(command) {
     command
-      .usage('[options] <kind/name> [id]')
+      .usage('[options] [kind/name... | kind] [id]')
       .argument(
-        '<what...>',
-        'KIND/NAME or KIND NAME; then the snapshot to take the objects from (default: the last state before the deletion)',
+        '[what...]',
+        'objects or release/NAME, or kinds with --since; then the snapshot to take the objects from (default: the last state before each deletion)',
       )
-      .option('-n, --namespace <name>', 'the namespace of the object (default: "default")'),
-  shared: [undoOptions, etcdPrefixOption, encryptionOption, ...viewOptions, recipientOptions, etcdOptions],
+      .option('--replace', 'give objects that were made again their old content, and an unbound claim its old volume')
+      .option('--cancel-deletion', 'stop a deletion that is under way, such as one that waits for a finalizer');
+    periodOptions('what was deleted')(command);
+  },
+  shared: [
+    undoOptions,
+    selectorOptionsWith('"default"; with no kind or name, every namespace'),
+    encryptionOption,
+    ...viewOptions,
+    recipientOptions,
+    etcdOptions,
+  ],
   async run(cli, flags, ...args) {
-    const named = { ...readArguments(args.flat()), namespace: flags.namespace };
-    await runUndo(cli, flags, (viewer, request, options) => undelete(viewer, { ...request, ...named }, options), {
+    const { replace, cancelDeletion, since, until } = flags;
+    const period = periodOf(flags);
+    const timeText = period ? `${since} to ${until}` : flags.timeText;
+    const asked = {
+      ...readArguments(args.flat()),
+      ...selectorRequest(flags),
+      period,
+      timeText,
+      replace,
+      cancelDeletion,
+    };
+    await runUndo(cli, flags, (viewer, request, options) => undelete(viewer, { ...request, ...asked }, options), {
       json: (steps) => ({ objects: steps.filter(isObjectStep).map(toJson) }),
       text: toText,
     });

@@ -15,7 +15,7 @@ export interface ObjectFlags extends SelectorFlags {
 
 const GROUP = 'Kubernetes:';
 
-export const etcdPrefixOption = sharedFlag(
+const etcdPrefixOption = sharedFlag(
   '--etcd-prefix <path>',
   "the API server's --etcd-prefix, if etcd holds several clusters (default: found from the keys)",
   GROUP,

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { parseTime } from '../../shared/history/locate.ts';
 import { parsedBy, wholeNumber } from './options.ts';
+import { readTime } from './times.ts';
 
 export function pointOptions(command: Command): void {
   command
@@ -8,8 +8,8 @@ export function pointOptions(command: Command): void {
     .option('--revision <number>', 'use the data as it was at exactly this revision', wholeNumber)
     .option(
       '--time <time>',
-      'use the last state that was stored by this time: RFC 3339, "10m ago" or "now"',
-      parsedBy(parseTime),
+      'use the last state that was stored by this time: RFC 3339, a local time such as 14:05, "10m ago" or "now"',
+      parsedBy(readTime),
     )
     .option('--timeline <name>', 'which history to use; a new one starts each time the cluster is wiped or restored')
     .optionsGroup('Options:');

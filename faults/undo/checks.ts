@@ -1,8 +1,10 @@
 // What must hold after a round. Each check gives a line for each fault, and none asks the product for its opinion.
+
 import { dirname } from 'node:path';
 import { isDeepStrictEqual as isSame } from 'node:util';
 import type { Json } from '../../local/template.ts';
 import type { Evidence } from './evidence.ts';
+import { LATER } from './large.ts';
 import {
   CLAIM,
   claimsOf,
@@ -98,6 +100,11 @@ export const CHECKS: Record<string, (evidence: Evidence) => string[]> = {
       .map(({ key }) => key);
   },
 
+  'later edit lost': (evidence) =>
+    survivors(evidence)
+      .filter(({ was, is }) => was.metadata.annotations?.[LATER] && !is?.metadata.annotations?.[LATER])
+      .map(({ key }) => key),
+
   'kind cannot be listed': ({ unlistable }) => [...unlistable.values()],
 
   'Job ran again': (evidence) => {
@@ -119,7 +126,9 @@ export const CHECKS: Record<string, (evidence: Evidence) => string[]> = {
 
   'address or binding changed': (evidence) =>
     survivors(evidence).flatMap(({ key, was, is }) => {
-      if (!is) return [];
+      const replaces = evidence.steps.some(({ words }) => words.includes('--replace'));
+      const hasOldVolume = is && partnerOf(is) === partnerOf(evidence.backedUp.get(key) ?? {});
+      if (!is || (replaces && was.status?.phase === 'Pending' && hasOldVolume)) return [];
       if (was.status?.phase === 'Bound' && (is.status.phase !== 'Bound' || partnerOf(is) !== partnerOf(was)))
         return [`${key} was bound to ${partnerOf(was)}, and is ${is.status.phase}, with ${partnerOf(is)}`];
       return isSame(holdingsOf(was), holdingsOf(is))

@@ -15,11 +15,12 @@ const { values } = parseArgs({
     rounds: { type: 'string', default: '50' },
     round: { type: 'string' },
     cli: { type: 'string' },
+    large: { type: 'boolean' },
     verbose: { type: 'boolean' },
   },
 });
 if (![values.seed, values.rounds, values.round ?? '1'].every((value) => /^[1-9]\d{0,3}$/.test(value))) {
-  console.error('Usage: npm run faults:undo -- [--seed N] [--rounds N | --round N] [--cli PATH] [--verbose]');
+  console.error('Usage: npm run faults:undo -- [--seed N] [--rounds N | --round N] [--large] [--cli PATH] [--verbose]');
   process.exit(2);
 }
 const seed = Number(values.seed);
@@ -41,7 +42,7 @@ const waveOf = (number: number) => Math.floor((number - 1) / WAVE);
 for (const wave of new Set(all.map(waveOf))) {
   const keyFate = KEY_FATES[(seed - 1 + wave) % KEY_FATES.length] as KeyFate;
   const numbers = all.filter((number) => waveOf(number) === wave);
-  for (const { round, evidence } of await playWave({ cli, seed, numbers, keyFate })) {
+  for (const { round, evidence } of await playWave({ cli, seed, numbers, keyFate, large: values.large })) {
     const rows = evidence.steps.flatMap((step) => step.rows);
     totals.commands += evidence.steps.length;
     totals.written += rows.filter(({ outcome }) => outcome === 'written').length;
@@ -57,7 +58,7 @@ for (const wave of new Set(all.map(waveOf))) {
       for (const fault of faults) console.log(`  ${check}: ${fault}`);
     }
     if (failed.length || values.verbose) console.log(evidence.steps.map(transcript).join('\n'));
-    const again = `--seed ${seed} --round ${round.number}${values.cli ? ` --cli ${cli}` : ''}`;
+    const again = `--seed ${seed} --round ${round.number}${values.large ? ' --large' : ''}${values.cli ? ` --cli ${cli}` : ''}`;
     if (failed.length) console.log(`  The same again: npm run faults:undo -- ${again}`);
   }
 }

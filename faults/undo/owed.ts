@@ -29,6 +29,7 @@ export interface Debt {
 export function owed({ backedUp, before, cluster, keyFate, steps }: Evidence): Debt {
   const words = steps[0]?.words ?? [];
   const isRevert = words[1] === 'revert';
+  const replaces = words.includes('--replace');
   const hasKeys = words.includes('--encryption-config');
   // Without a point, undelete takes the state before the deletion, which came after the rotation.
   const hasPoint = words.includes('--revision');
@@ -46,7 +47,10 @@ export function owed({ backedUp, before, cluster, keyFate, steps }: Evidence): D
   function isPairHindered(claim: Json): boolean {
     const volume = backedUp.get(partnerOf(claim) ?? '');
     const wasReclaimed = volume.spec.persistentVolumeReclaimPolicy === 'Delete';
-    return isRemade(claim) || isTaken(claim) || (!before.has(keyOf(volume)) && (wasReclaimed || !hasPoint));
+    const isRebound = replaces && before.get(keyOf(claim))?.status.phase === 'Pending';
+    return (
+      (isRemade(claim) && !isRebound) || isTaken(claim) || (!before.has(keyOf(volume)) && (wasReclaimed || !hasPoint))
+    );
   }
 
   function isHindered(object: Json): boolean {
@@ -54,7 +58,7 @@ export function owed({ backedUp, before, cluster, keyFate, steps }: Evidence): D
     const isGone = !before.has(keyOf(object));
     const definition = definitionKey(object);
     if (metadata.namespace && isMissing(`/registry/namespaces/${metadata.namespace}`)) return true;
-    if (isRemade(object) && (!isRevert || ownersOf(object).length)) return true;
+    if (isRemade(object) && (!(isRevert || replaces) || ownersOf(object).length)) return true;
     if (definition) return isMissing(definition) || (before.has(definition) && isHindered(backedUp.get(definition)));
     if (kind === CRD) return !isGone && before.get(keyOf(object)).spec.versions[0].name !== 'v1';
     if (kind === CLAIM) return isPairHindered(object);
@@ -68,9 +72,13 @@ export function owed({ backedUp, before, cluster, keyFate, steps }: Evidence): D
   }
 
   const authored = old.filter((each) => selected.has(keyOf(each)) && each.metadata.labels?.author === AUTHORED.author);
-  // revert may leave a dependent to its owner's controller, and undelete overwrites nothing.
-  const isDue = (object: Json) =>
-    isRevert ? named.has(keyOf(object)) && !ownersOf(object).length : !before.has(keyOf(object));
+  // revert may leave a dependent to its owner's controller, and undelete overwrites only if it is told to.
+  function isDue(object: Json): boolean {
+    const live = before.get(keyOf(object));
+    if (isRevert) return named.has(keyOf(object)) && !ownersOf(object).length;
+    if (live?.metadata.deletionTimestamp) return words.includes('--cancel-deletion');
+    return !live || (replaces && isRemade(object));
+  }
   const deletesExtra = words.includes('--delete-extra');
   return {
     restored: authored.filter((object) => isDue(object) && !isHindered(object)).map(keyOf),

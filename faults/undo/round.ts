@@ -1,6 +1,8 @@
 // One round: what it builds, what goes wrong, and the command that is to undo it. The seed decides all three.
+
 import type { Json } from '../../local/template.ts';
 import { type Dice, diceFor } from '../dice.ts';
+import { BASICS, LARGE_ACCIDENTS, type LargeAccident } from './large.ts';
 import { keyOf, kindFor } from './objects.ts';
 import { dropVolumeObject, PARTS, type Part } from './parts.ts';
 import type { Plane } from './plane.ts';
@@ -33,13 +35,17 @@ export class Round {
   readonly #dice: Dice;
   readonly #accident: (typeof ACCIDENTS)[number];
   readonly #parts: [string, Part][];
+  readonly #large?: LargeAccident;
   #targets: Json[] = [];
+  #ownCommand?: string[];
 
-  constructor(plane: Plane, seed: number, number: number) {
+  constructor(plane: Plane, seed: number, number: number, isLarge = false) {
     const dice = diceFor(seed * 100_003 + number);
     const accident = shuffled(ACCIDENTS, diceFor(seed))[(number - 1) % ACCIDENTS.length];
     if (!accident) throw new Error('Rounds count from 1.');
     const needed = [accident.part, ...(accident.part === 'namespace' ? ['claim', 'secret'] : [])];
+    if (isLarge) needed.push(...BASICS);
+    this.#large = isLarge ? LARGE_ACCIDENTS[(number - 1) % LARGE_ACCIDENTS.length] : undefined;
     this.number = number;
     this.scene = new Scene(plane, `r${number}`, dice.pick(['Delete', 'Retain']));
     this.#other = new Scene(plane, `r${number}-other`, 'Retain');
@@ -56,6 +62,7 @@ export class Round {
     await this.#other.open();
     await PARTS.secret.build(this.#other);
     await this.#furnish();
+    await this.#large?.prepare?.(this.scene);
   }
 
   async #furnish(): Promise<void> {
@@ -64,6 +71,11 @@ export class Round {
   }
 
   async goWrong(): Promise<void> {
+    if (this.#large) {
+      this.story.push(this.#large.story);
+      this.#ownCommand = await this.#large.happen(this.scene, () => this.#furnish());
+      return;
+    }
     const { part, mishap } = this.#accident;
     if (part === 'namespace') return this.#loseNamespace(mishap);
     for (const [name, { mishaps }] of this.#parts) {
@@ -86,6 +98,7 @@ export class Round {
 
   /** `point` names the backup, and `isLive` says which keys exist after the accident. */
   command(point: string[], isLive: (key: string) => boolean): string[] {
+    if (this.#ownCommand) return [...this.#ownCommand, '--encryption-config', this.scene.plane.encryptionConfig];
     const { pick, random } = this.#dice;
     const target = pick(this.#targets);
     const { namespace, name } = target.metadata;

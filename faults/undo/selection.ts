@@ -2,7 +2,7 @@
 import type { Json } from '../../local/template.ts';
 import { claimsOf, definitionKey, keyOf, kindFor, ownersOf, partnerOf, uidOf } from './objects.ts';
 
-const SWITCHES = ['--apply', '--delete-extra', '-A', '--all-namespaces'];
+const SWITCHES = ['--apply', '--delete-extra', '--replace', '--cancel-deletion', '-A', '--all-namespaces'];
 const SNAPSHOT_ID = /^(latest$|\d{4})/;
 
 function isKind(object: Json, word: string): boolean {
@@ -18,18 +18,22 @@ export function namedBy([, , ...args]: string[], objects: Json[]): Set<string> {
   const plain = args.filter(
     (word, at) => !word.startsWith('-') && !takesValue(args[at - 1]) && !SNAPSHOT_ID.test(word),
   );
-  const [kind, name] = plain.flatMap((word) => word.split('/'));
+  const names = plain.some((word) => word.includes('/')) ? plain.map((word) => word.split('/')) : [plain];
   const namespace = flag('-n', '--namespace');
   const [prefix, key] = [flag('--prefix'), flag('--key', '--only-key')];
 
-  function isNamed(object: Json): boolean {
+  function isNamed(object: Json, [kind, name]: string[]): boolean {
     if (prefix || key) return prefix ? keyOf(object).startsWith(prefix) : keyOf(object) === key;
     const { metadata } = object;
     if (!kind) return !!namespace && (object.kind === 'Namespace' ? metadata.name : metadata.namespace) === namespace;
     const isHere = !metadata.namespace || metadata.namespace === namespace;
+    if (kind === 'release') {
+      const isRecord = metadata.name.startsWith(`sh.helm.release.v1.${name}.`);
+      return isHere && (isRecord || metadata.annotations?.['meta.helm.sh/release-name'] === name);
+    }
     return isHere && isKind(object, kind) && (!name || metadata.name === name);
   }
-  return new Set(objects.filter(isNamed).map(keyOf));
+  return new Set(objects.filter((object) => names.some((words) => isNamed(object, words))).map(keyOf));
 }
 
 /** Adds what the named objects own or contain, a workload's claims, and the other half of a claim and its volume. */

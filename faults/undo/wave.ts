@@ -17,6 +17,8 @@ export interface Wave {
   seed: number;
   numbers: number[];
   keyFate: KeyFate;
+  /** Its accidents are those of large.ts. */
+  large?: boolean;
 }
 
 const shareOf = <T>(round: Round, all: Map<string, T>) => new Map([...all].filter(([key]) => round.isAbout(key)));
@@ -34,10 +36,16 @@ async function storedAfter(plane: Plane, { rows, newest }: Step, known: State): 
   return state;
 }
 
-export async function playWave({ cli, seed, numbers, keyFate }: Wave): Promise<{ round: Round; evidence: Evidence }[]> {
+export async function playWave({
+  cli,
+  seed,
+  numbers,
+  keyFate,
+  large,
+}: Wave): Promise<{ round: Round; evidence: Evidence }[]> {
   const plane = await startPlane();
   try {
-    const rounds = numbers.map((number) => new Round(plane, seed, number));
+    const rounds = numbers.map((number) => new Round(plane, seed, number, large));
     await Promise.all(rounds.map((round) => round.build()));
     const backedUp = await settle(plane);
 

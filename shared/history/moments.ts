@@ -22,8 +22,8 @@ export class Moments {
     this.#known = known.toSorted((a, b) => compare(a.revision, b.revision) || a.time - b.time);
   }
 
-  with(moment: Sample): Moments {
-    return new Moments([...this.#known, moment]);
+  with(more: Sample | Sample[]): Moments {
+    return new Moments(this.#known.concat(more));
   }
 
   /** The last time at which the cluster is known not to have passed a revision. */

@@ -2,7 +2,7 @@
 import { expect } from 'vitest';
 import { placeOf, toStored } from '../../shared/jobs/undo/objects.ts';
 import { remediesFor } from '../../shared/jobs/undo/remedies.ts';
-import { wishToUndelete } from '../../shared/jobs/undo/undelete.ts';
+import { wishToUndelete } from '../../shared/jobs/undo/targets.ts';
 import { planUndo } from '../../shared/jobs/undo/undo-plan.ts';
 import { createEditor } from '../../shared/kubernetes/encode/editor.ts';
 import { objectName } from '../../shared/kubernetes/object-keys.ts';
@@ -40,15 +40,15 @@ function factsOf(before, after, more) {
   };
 }
 
-export function undeletePlan(target, before, after = {}, more = {}) {
+export function undeletePlan(target, before, after = {}, more = {}, manner = {}) {
   const facts = factsOf(before, after, more);
-  return planUndo(wishToUndelete(facts.before.get(target), facts), facts);
+  return planUndo({ ...wishToUndelete([facts.before.get(target)], facts), ...manner }, facts);
 }
 
 /** Selects everything, unless `wish` has `ids`. */
 export function revertPlan(before, after, wish = {}) {
   const ids = new Set(wish.ids ?? Object.keys({ ...before, ...after }));
-  return planUndo({ overwrites: true, doubtful: new Map(), ...wish, ids }, factsOf(before, after));
+  return planUndo({ overwrites: true, doubtful: new Map(), ...wish, named: [wish.named], ids }, factsOf(before, after));
 }
 
 export const nameOf = ({ stored }) => objectName(stored.place);

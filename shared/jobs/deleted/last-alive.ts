@@ -21,8 +21,11 @@ export interface LastAliveRequest extends Lookup {
 export interface Earlier {
   /** From the cluster, a read fails with `not-recoverable` once etcd has compacted the revision away. */
   state: State;
-  from: 'cluster' | 'journal' | 'snapshot' | 'file';
+  /** With `history`, each object is from its own revision, and the state's is the earliest of those. */
+  from: 'cluster' | 'journal' | 'snapshot' | 'file' | 'history';
   base?: Listed;
+  /** The times between which deletions were looked for. */
+  period?: { since?: number; until?: number };
 }
 
 export interface LastAlive extends Earlier {

@@ -1,13 +1,16 @@
-// Follows the objects through history, and notes each deletion. It keeps a few facts for each key, and no value.
+// Follows the objects through history, and notes each deletion. It keeps a few facts for each key, and values only if asked.
+
 import { SECOND } from '../../core/units.ts';
+import { LeaseClock, tellsTime } from '../../history/lease-clock.ts';
 import { meetsRequirements, type Requirement } from '../../kubernetes/labels.ts';
-import type { Decoder, ObjectMeta } from '../../kubernetes/object.ts';
+import { type Decoder, listAt, type ObjectMeta } from '../../kubernetes/object.ts';
 import { type ObjectKey, parseObjectKey } from '../../kubernetes/object-keys.ts';
 import { keysUnder, type PrefixSearch } from '../../kubernetes/prefix.ts';
 import { DEFINITIONS, SeenResources } from '../../kubernetes/resources.ts';
 import type { Change, KeyValue } from '../../model/changes.ts';
 import type { State } from '../../model/key-range.ts';
 import { keyBytes, keyName } from '../../snapshot/keyspace.ts';
+import { isUninstalled, releaseOf } from './releases.ts';
 
 export interface Facts {
   createRevision: bigint;
@@ -21,6 +24,12 @@ export interface Facts {
   hasLabels: boolean;
   /** When its deletion was asked for, if it is terminating. */
   deletedAt?: number;
+  finalizers?: string[];
+  /** Its Helm release. */
+  release?: string;
+  /** It is the record of a release whose uninstall has begun. */
+  isUninstalled?: boolean;
+  value?: KeyValue;
 }
 
 export interface Deletion {
@@ -32,6 +41,8 @@ export interface Deletion {
   begunBy: bigint;
   /** Absent while it is still terminating. */
   goneBy?: bigint;
+  /** From `aliveAt`, or else the first that was seen. */
+  lastValue?: KeyValue;
 }
 
 /** With a grace period, as Pods have, `deletionTimestamp` is the end of that period. */
@@ -56,13 +67,23 @@ export class Ledger {
   revision?: bigint;
   /** The prefix that it follows, as the first state suggests it. Later keys may show that it is not the right one. */
   prefix: string;
+  readonly clock: LeaseClock;
+  readonly #keepsValues: boolean;
   readonly #prefixes: PrefixSearch;
   readonly #terminating = new Map<string, Deletion>();
   readonly #decoder: Decoder;
   readonly #labels: Requirement[];
   readonly #ignoredFolders: string[];
 
-  constructor(prefixes: PrefixSearch, decoder: Decoder, labels: Requirement[], ignoredFolders: string[]) {
+  constructor(
+    prefixes: PrefixSearch,
+    decoder: Decoder,
+    labels: Requirement[],
+    ignoredFolders: string[],
+    { keepsValues = false } = {},
+  ) {
+    this.clock = new LeaseClock(decoder);
+    this.#keepsValues = keepsValues;
     this.prefix = prefixes.likeliest;
     this.#prefixes = prefixes;
     this.#decoder = decoder;
@@ -75,7 +96,7 @@ export class Ledger {
     await this.#prefixes.look(state);
     if (this.revision === undefined) this.prefix = this.#prefixes.likeliest;
     const missing = new Set(this.objects.keys());
-    const wanted = (name: string) => this.#placeOf(keyBytes(name)) !== undefined;
+    const wanted = (name: string) => tellsTime(name) || this.#placeOf(keyBytes(name)) !== undefined;
     for await (const stored of state.read(keysUnder(this.prefix), wanted)) {
       missing.delete(stored.key.toString());
       this.#notePut(stored, this.revision, state.revision);
@@ -109,20 +130,24 @@ export class Ledger {
     const key = stored.key.toString();
     const place = this.#placeOf(key);
     const earlier = this.objects.get(key);
+    if (key.startsWith(this.prefix)) this.clock.note(stored);
     if (!place || earlier?.modRevision === stored.modRevision) return;
     this.resources.note(place);
     if (place.folder === DEFINITIONS) this.resources.define(stored);
 
-    const facts = this.#factsOf(stored);
-    const isTerminating = facts.deletedAt !== undefined;
+    const facts = this.#factsOf(stored, place);
+    // A copy, because the value is a part of a far larger buffer.
+    if (this.#keepsValues) facts.value = { ...stored, key: Buffer.from(stored.key), value: Buffer.from(stored.value) };
+    const isTerminating = facts.deletedAt !== undefined || facts.isUninstalled;
     const isSameObject = earlier?.createRevision === stored.createRevision;
-    // Only a revert takes `deletionTimestamp` away again.
+    // Only an undo takes `deletionTimestamp` away again.
     const wasPutBack = this.#terminating.has(key) && !isTerminating;
     if (!isSameObject || wasPutBack) this.#noteGone(key, before, at);
     this.objects.set(key, facts);
     if (!isTerminating || this.#terminating.has(key)) return;
 
-    const deletion = { key, place, facts, aliveAt: isSameObject ? before : undefined, begunBy: at };
+    const lastValue = isSameObject ? earlier.value : facts.value;
+    const deletion = { key, place, facts, aliveAt: isSameObject ? before : undefined, begunBy: at, lastValue };
     this.#terminating.set(key, deletion);
     this.deletions.push(deletion);
   }
@@ -133,15 +158,16 @@ export class Ledger {
     if (!facts || !place) return;
     const begun = this.#terminating.get(key);
     if (begun) begun.goneBy = at;
-    else this.deletions.push({ key, place, facts, aliveAt: before, begunBy: at, goneBy: at });
+    else this.deletions.push({ key, place, facts, aliveAt: before, begunBy: at, goneBy: at, lastValue: facts.value });
     this.#terminating.delete(key);
     this.objects.delete(key);
   }
 
-  #factsOf(stored: KeyValue): Facts {
+  #factsOf(stored: KeyValue, place: ObjectKey): Facts {
     const { createRevision, modRevision } = stored;
     const { object } = this.#decoder.decode(stored);
-    if (!object) return { createRevision, modRevision, readable: false, owners: [], hasLabels: true };
+    const release = releaseOf(place, object);
+    if (!object) return { createRevision, modRevision, readable: false, owners: [], hasLabels: true, release };
     const { metadata } = object;
     return {
       createRevision,
@@ -152,6 +178,9 @@ export class Ledger {
       isAutomatic: metadata.labels?.['kube-aggregator.kubernetes.io/automanaged'] !== undefined,
       hasLabels: meetsRequirements(this.#labels, metadata.labels ?? {}),
       deletedAt: deletedAtOf(metadata),
+      finalizers: metadata.deletionTimestamp ? listAt(metadata, 'finalizers').map(String) : undefined,
+      release,
+      isUninstalled: isUninstalled(object),
     };
   }
 }

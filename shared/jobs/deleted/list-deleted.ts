@@ -11,9 +11,11 @@ import { OPENSHIFT_PREFIX, PrefixSearch } from '../../kubernetes/prefix.ts';
 import { findResource, isResourceName } from '../../kubernetes/resources.ts';
 import { matchesKey, namesOnlyBuiltIns, parseSelector, type SelectorFlags } from '../../kubernetes/selector.ts';
 import type { ViewRequest } from '../../points/view.ts';
+import { MIN_BURST, runsOf } from './bursts.ts';
 import { Cascades, ROUTINE_FOLDERS } from './cascades.ts';
 import { type Deletion, Ledger } from './ledger.ts';
 import { namesPoint } from './period.ts';
+import { recordAt } from './releases.ts';
 import { type BlindSpot, type Coverage, type Sources, sweepHistory } from './sweep-history.ts';
 
 export interface DeletedRequest extends ViewRequest, SelectorFlags {
@@ -21,14 +23,15 @@ export interface DeletedRequest extends ViewRequest, SelectorFlags {
   objects?: string;
   /** How far to look back, in milliseconds. */
   since: number;
-  /** Routine deletions too. */
+  /** Routine deletions too, and no bursts. */
   all?: boolean;
 }
 
 export interface DeletedRow {
   object: string;
   namespace: string | null;
-  key: string;
+  /** Null for a burst. */
+  key: string | null;
   uid: string | null;
   status: 'gone' | 'terminating' | 'exists-again';
   /** The same name was deleted again later, so `command` brings back an older state than that deletion's. */
@@ -44,7 +47,11 @@ export interface DeletedRow {
   deletedWith: string | null;
   /** How many of each kind went with it. */
   dependents: Record<string, number>;
+  /** The finalizers that hold up the deletion. */
+  waitsFor: string[];
   command: string;
+  /** The rows that a burst stands for. */
+  members?: DeletedRow[];
 }
 
 export interface DeletedReport {
@@ -78,13 +85,44 @@ function isInPeriod({ facts, goneBy }: Deletion, { since, moments }: Coverage): 
   return endedAt === undefined || endedAt >= since;
 }
 
+export const isAboutNow = (request: ViewRequest) => !request.file && !request.timeline && !namesPoint(request);
+
+const nameOf = (deletion: Deletion, cascades: Cascades) =>
+  cascades.endsRelease(deletion) ? `release/${recordAt(deletion.place)?.name}` : objectName(deletion.place);
+
+/** One row for several, whose command selects the same deletions by their revisions. */
+function burstRow(members: DeletedRow[], heads: Deletion[], all: Deletion[], request: DeletedRequest): DeletedRow {
+  const [first, last] = [members[0], members.at(-1)] as [DeletedRow, DeletedRow];
+  const namespace = members.every((row) => row.namespace === first.namespace) ? first.namespace : null;
+  const { objects, selector, etcdPrefix } = request;
+  const where = request.namespace ?? namespace;
+  const words = ['lifeboat', 'undelete', objects, ...(where ? ['-n', where] : ['-A'])];
+  if (selector) words.push('-l', selector);
+  if (etcdPrefix) words.push('--etcd-prefix', etcdPrefix);
+  words.push('--since', `revision:${heads[0]?.begunBy}`, '--until', `revision:${heads.at(-1)?.begunBy}`);
+  return {
+    ...first,
+    object: plural(members.length, 'object'),
+    namespace,
+    key: null,
+    uid: null,
+    status: members.some(({ status }) => status === 'gone') ? 'gone' : 'exists-again',
+    superseded: members.every(({ superseded }) => superseded),
+    deletedAt: null,
+    by: last.by,
+    dependents: countByKind(all),
+    command: words.flatMap((word) => (word ? shellWord(word) : [])).join(' '),
+    members,
+  };
+}
+
 /** Without a point, `undelete` finds the most recent deletion in the cluster's own history. */
-function commandFor(deletion: Deletion, isRepeated: boolean, request: DeletedRequest, timeline?: string): string {
+function commandFor(deletion: Deletion, cascades: Cascades, request: DeletedRequest, timeline?: string): string {
   const { place, aliveAt } = deletion;
-  const words = ['lifeboat', 'undelete', objectName(place)];
+  const words = ['lifeboat', 'undelete', nameOf(deletion, cascades)];
   if (place.namespace) words.push('-n', place.namespace);
   if (request.etcdPrefix) words.push('--etcd-prefix', request.etcdPrefix);
-  const needsPoint = isRepeated || request.file || request.timeline || namesPoint(request);
+  const needsPoint = cascades.isRepeated(deletion) || !isAboutNow(request);
   if (needsPoint && aliveAt !== undefined) {
     if (request.file) words.push('--file', request.file);
     if (timeline && (request.timeline || request.id)) words.push('--timeline', timeline);
@@ -142,8 +180,9 @@ export async function listDeleted(sources: Sources, decoder: Decoder, request: D
   const cascades = new Cascades(ledger);
   const { moments, blindSpots, timeline } = coverage;
 
-  function statusOf({ key, goneBy }: Deletion): DeletedRow['status'] {
-    if (goneBy === undefined) return 'terminating';
+  function statusOf({ key, goneBy, facts }: Deletion): DeletedRow['status'] {
+    // With --keep-history, Helm leaves the record.
+    if (goneBy === undefined && !facts.isUninstalled) return 'terminating';
     return ledger.isAlive(key) ? 'exists-again' : 'gone';
   }
 
@@ -153,8 +192,11 @@ export async function listDeleted(sources: Sources, decoder: Decoder, request: D
     const origin = causes.at(-1);
     // It cannot come back alone while its namespace, CRD or owner is missing.
     const target = causes.findLast((cause) => !ledger.isAlive(cause.key)) ?? deletion;
+    const waiting = [deletion, ...dependents].filter(({ goneBy }) => goneBy === undefined);
+    const waitsFor = [...new Set(waiting.flatMap((each) => ledger.objects.get(each.key)?.finalizers ?? []))];
+    const cancel = waitsFor.length && target.place.folder !== 'pods' ? ' --cancel-deletion' : '';
     return {
-      object: objectName(place),
+      object: nameOf(deletion, cascades),
       namespace: place.namespace ?? null,
       key,
       uid: facts.uid ?? null,
@@ -165,27 +207,43 @@ export async function listDeleted(sources: Sources, decoder: Decoder, request: D
       by: timeOrNull(moments.reached(begunBy)),
       lastAliveRevision: aliveAt?.toString() ?? null,
       exact: aliveAt === begunBy - 1n,
-      deletedWith: origin ? objectName(origin.place) : null,
+      deletedWith: origin ? nameOf(origin, cascades) : null,
       dependents: countByKind(dependents),
-      command: commandFor(target, cascades.isRepeated(target), request, timeline),
+      waitsFor,
+      command: commandFor(target, cascades, request, timeline) + cancel,
     };
   }
 
   const isSelected = ({ place, facts }: Deletion) => facts.hasLabels && matchesKey(selector, place);
   const wantsRoutine = request.all || words.length > 0;
-  const deletions: DeletedRow[] = [];
+  const groups = groupDeletions(ledger, cascades, isSelected);
+  const heads: Deletion[] = [];
   let routineLeftOut = 0;
   let unreadable = 0;
-  for (const [head, dependents] of groupDeletions(ledger, cascades, isSelected)) {
+  for (const [head, dependents] of groups) {
     if (!isInPeriod(head, coverage)) continue;
-    const origin = cascades.causesOf(head).at(-1) ?? head;
+    const origin = cascades.originOf(head);
     if (!wantsRoutine && cascades.isRoutine(origin)) {
       routineLeftOut += 1 + dependents.length;
       continue;
     }
     if (!head.facts.readable) unreadable++;
-    deletions.push(toRow(head, dependents));
+    heads.push(head);
   }
+
+  const groupsBursts = isAboutNow(request) && !request.all && selector.name === undefined;
+  const mayJoin = (head: Deletion) =>
+    head.aliveAt === head.begunBy - 1n &&
+    head.goneBy !== undefined &&
+    cascades.originOf(head) === head &&
+    !cascades.isRoutine(head) &&
+    !cascades.endsRelease(head);
+  const deletions = runsOf(heads, moments, mayJoin).flatMap((run) => {
+    const rows = run.map((head) => toRow(head, groups.get(head) ?? []));
+    if (!groupsBursts || run.length < MIN_BURST) return rows;
+    const all = run.flatMap((head) => [head, ...(groups.get(head) ?? [])]);
+    return burstRow(rows, run, all, request);
+  });
   if (unreadable) {
     const message = `${plural(unreadable, 'object')} here could not be read, so owners and labels are unknown. For encrypted ones, give --encryption-config.`;
     blindSpots.push({ reason: 'unreadable', message });

@@ -4,6 +4,7 @@ import { DEFINITIONS } from '../../kubernetes/resources.ts';
 import type { Change, KeyValue } from '../../model/changes.ts';
 import { exactly, type KeyRange } from '../../model/key-range.ts';
 import { type Past, versionsIn } from './past.ts';
+import { isUninstalled } from './releases.ts';
 
 export const NAMESPACES = 'namespaces';
 
@@ -75,7 +76,9 @@ export class Subject {
   #standingOf(stored: KeyValue): Standing {
     const { createRevision, version } = stored;
     const decoded = this.#decoder.decode(stored);
-    if (decoded.object) return { createRevision, terminating: Boolean(decoded.object.metadata.deletionTimestamp) };
+    const { object } = decoded;
+    if (object)
+      return { createRevision, terminating: Boolean(object.metadata.deletionTimestamp) || isUninstalled(object) };
     // Nothing is terminating when it is first written.
     return { createRevision, terminating: false, doubt: version > 1n ? decoded.problem : undefined };
   }

@@ -1,4 +1,5 @@
 // Takes a ledger through a period, oldest first, and notes what could not be seen.
+
 import { LifeboatError, unlessDamaged } from '../../core/errors.ts';
 import { maxOf, minOf } from '../../core/order.ts';
 import { shellWord } from '../../core/text.ts';
@@ -8,6 +9,7 @@ import { oldestRevision, whereClusterIs } from '../../etcd/live-history.ts';
 import { Moments } from '../../history/moments.ts';
 import { leadsTo, type Stretch } from '../../history/stretches.ts';
 import { ANY_PREFIX } from '../../kubernetes/prefix.ts';
+import type { Listed } from '../../model/manifest.ts';
 import { type Viewer, type ViewRequest, withView } from '../../points/view.ts';
 import type { Ledger } from './ledger.ts';
 import { journalChanges, type Past, pastOfView, withStretch } from './past.ts';
@@ -32,6 +34,8 @@ export interface Coverage {
   /** When the period starts. Absent for a file, which has no times. */
   since?: number;
   timeline?: string;
+  /** A snapshot that was read, and may be of another cluster. */
+  imported?: Listed;
   blindSpots: BlindSpot[];
 }
 
@@ -41,6 +45,7 @@ class Sweep {
   /** The last revision that is known to lie before the period. */
   start = 1n;
   first?: bigint;
+  imported?: Listed;
   readonly #ledger: Ledger;
 
   constructor(ledger: Ledger) {
@@ -83,6 +88,7 @@ class Sweep {
     const reached = this.#ledger.revision ?? 0n;
     const { kind, first, last } = stretch;
     if (last <= reached) return;
+    if (stretch.base.imported) this.imported = stretch.base;
     if (kind === 'snapshot' || first > reached) return withStretch(viewer, stretch, (past) => this.read(past, last));
     const changes = journalChanges(history, { ...stretch, first: reached }, [ANY_PREFIX], last);
     await this.#ledger.follow(changes, last);
@@ -93,8 +99,10 @@ const otherHistory = (timeline: string) =>
   `The cluster was wiped or restored, or backups were imported, and that other history was not read. For it, add --timeline ${shellWord(timeline)}.`;
 
 /** Reads the store and then the cluster. It returns when the period starts, and the timeline that it read. */
-async function sweepCluster(sweep: Sweep, sources: Sources, request: ViewRequest, duration: number) {
+async function sweepCluster(sweep: Sweep, sources: Sources, request: ViewRequest, lookBack: number | bigint) {
   const { viewer, hasStore, connection } = sources;
+  const duration = typeof lookBack === 'number' ? lookBack : 0;
+  if (typeof lookBack === 'bigint') sweep.start = maxOf(1n, lookBack);
   let stored = hasStore ? await storedHistory(await viewer.source(), request, duration) : undefined;
   const live = connection && (await whereClusterIs(connection));
   if (live && stored?.timeline && !leadsTo(stored.stretches, live)) {
@@ -104,7 +112,7 @@ async function sweepCluster(sweep: Sweep, sources: Sources, request: ViewRequest
 
   const since = (stored?.end?.time ?? Date.now()) - duration;
   if (stored) {
-    const start = stored.moments.revisionAt(since);
+    const start = typeof lookBack === 'bigint' ? sweep.start : stored.moments.revisionAt(since);
     const [other] = stored.otherTimelines;
     if (start === undefined && other) sweep.note('reset', otherHistory(other));
     const imported = stored.stretches.find(({ base }) => base.imported)?.base.imported;
@@ -128,18 +136,19 @@ async function sweepFile(sweep: Sweep, { viewer }: Sources, request: ViewRequest
   return { since: undefined, timeline: undefined, isOpenEnded: false };
 }
 
-/** `duration` counts back from the point that the request names, or else from now. */
+/** `lookBack` is the revision to start from, or a duration before the point that the request names, or else before now. */
 export async function sweepHistory(
   ledger: Ledger,
   sources: Sources,
   request: ViewRequest,
-  duration: number,
+  lookBack: number | bigint,
 ): Promise<Coverage> {
   const sweep = new Sweep(ledger);
   const { since, timeline, isOpenEnded } = request.file
     ? await sweepFile(sweep, sources, request)
-    : await sweepCluster(sweep, sources, request, duration);
-  const { first, moments, blindSpots } = sweep;
+    : await sweepCluster(sweep, sources, request, lookBack);
+  const { first, imported, blindSpots } = sweep;
+  const moments = ledger.clock.refine(sweep.moments);
   const last = ledger.revision;
   if (first === undefined || last === undefined) {
     const damage = blindSpots.find(({ reason }) => reason === 'damaged');
@@ -157,5 +166,5 @@ export async function sweepHistory(
     const remedy = request.timeline ? '' : ' Only the cluster itself knows more, and it was not read: see --endpoints.';
     sweep.note('after', `Nothing is known from after ${sweep.describe(last)}.${remedy}`);
   }
-  return { first, last, moments, since, timeline, blindSpots };
+  return { first, last, moments, since, timeline, imported, blindSpots };
 }

@@ -3,11 +3,14 @@ import { compare, minOf } from '../../core/order.ts';
 import { isoTime } from '../../core/units.ts';
 import { History } from '../../history/history.ts';
 import { describeHole } from '../../history/journal-health.ts';
+import { LeaseClock } from '../../history/lease-clock.ts';
 import { NOW } from '../../history/locate.ts';
+import { mayLieIn, type Period } from '../../history/periods.ts';
 import { requireKeys } from '../../history/required-keys.ts';
 import { noGoodBackup } from '../../history/source.ts';
 import { END_OF_HISTORY } from '../../history/stretches.ts';
 import { segmentsOf } from '../../history/windows.ts';
+import type { Decoder } from '../../kubernetes/object.ts';
 import { describeValue, type ValueKind } from '../../kubernetes/values.ts';
 import type { Change, KeyValue } from '../../model/changes.ts';
 import { type KeyRange, matcher } from '../../model/key-range.ts';
@@ -67,9 +70,10 @@ async function lastWanted(history: History, timeline: string, { revision, time =
   return (await history.moments(timeline, time)).revisionAt(time) ?? 0n;
 }
 
-async function addIntervals(history: History, events: Event[]) {
+async function addIntervals(history: History, events: Event[], clocks: Map<string | undefined, LeaseClock>) {
   for (const timeline of new Set(events.map((event) => event.timeline))) {
-    const moments = await history.moments(timeline);
+    const stored = await history.moments(timeline);
+    const moments = clocks.get(timeline)?.refine(stored) ?? stored;
     for (const event of events.filter((each) => each.timeline === timeline)) {
       const after = moments.notPast(event.revision - 1n);
       const by = moments.reached(event.revision);
@@ -92,7 +96,28 @@ function nearest(all: Listed[], { revision, time = NOW }: ViewRequest): Listed[]
   return [...new Set([before, after])].filter((each) => each !== undefined);
 }
 
+/** The last snapshot before a period, and each later one that knows more of the period than the journal does. */
+function spanning(snapshots: Listed[], journal: History['journal'], { since = Infinity, until = Infinity }: Period) {
+  const at = ({ createdAt, revision }: Listed, bound: number | bigint) =>
+    typeof bound === 'bigint' ? BigInt(revision) : Date.parse(createdAt);
+  const newest = snapshots.findLastIndex((each) => at(each, until) >= until);
+  const candidates = snapshots.slice(Math.max(newest, 0));
+  const before = candidates.findIndex((each) => at(each, since) < since);
+  const all = before < 0 ? candidates : candidates.slice(0, before + 1);
+  const isJournaled = ({ timeline, revision }: Listed) =>
+    segmentsOf(journal, timeline).some(({ from, to }) => from < BigInt(revision) && to >= BigInt(revision));
+  return all.filter((each) => each === all.at(-1) || !isJournaled(each));
+}
+
+export const mayBeIn = (period: Period | undefined, { revision, after, by }: Event) =>
+  !period ||
+  mayLieIn(period, { revision, after: after ? Date.parse(after) : undefined, by: by ? Date.parse(by) : undefined });
+
 interface Reading {
+  /** Chooses the snapshots. Changes outside it are given too, since the next one is compared with them. */
+  period?: Period;
+  /** To read the times in Kubernetes' leases. */
+  decoder?: Decoder;
   withValues?: boolean;
   /** Asked once every key has been seen. If true, all is read once more, since `wanted` has learnt from the keys. */
   startsOver?(): boolean;
@@ -103,10 +128,13 @@ export async function changesWhere(
   viewer: Viewer,
   request: ViewRequest,
   wanted: (name: string) => boolean,
-  { withValues, startsOver }: Reading = {},
+  { withValues, startsOver, period, decoder }: Reading = {},
 ): Promise<Event[]> {
   const found = new Map<string, Event>();
+  const clocks = new Map<string | undefined, LeaseClock>();
   const note: Note = (timeline, kv) => {
+    if (decoder && !clocks.has(timeline)) clocks.set(timeline, new LeaseClock(decoder));
+    clocks.get(timeline)?.note(kv);
     const { key, value, modRevision: revision } = kv;
     const name = keyName(key);
     if (!wanted(name) || revision > (request.revision ?? revision)) return;
@@ -138,7 +166,9 @@ export async function changesWhere(
   const named = request.id && request.id !== 'latest' ? (await source.resolve(request.id)).manifest : undefined;
   const only = request.timeline ?? named?.timeline;
   const snapshots = all.filter((each) => mayUse(each, 'restore') && (!only || each.timeline === only));
-  const bases = named ? [named] : nearest(snapshots, request);
+  const own = usableFor('history', snapshots);
+  const unnamed = period && own.length ? spanning(own, journal, period) : nearest(snapshots, request);
+  const bases = named ? [named] : unnamed;
   if (!bases.length) throw noGoodBackup(source, only);
   const wantedJournal = journal.filter(({ timeline }) => !only || timeline === only);
   await requireKeys(source, bases, wantedJournal);
@@ -174,9 +204,9 @@ export async function changesWhere(
   const events = [...found.values()].sort((a, b) =>
     a.timeline === b.timeline ? compare(a.revision, b.revision) : age(b) - age(a),
   );
-  await addIntervals(history, events);
+  await addIntervals(history, events, clocks);
   return events.filter(({ by }) => (request.time ?? NOW) === NOW || (by && Date.parse(by) <= (request.time ?? NOW)));
 }
 
-export const history = (viewer: Viewer, request: ViewRequest, range: KeyRange) =>
-  changesWhere(viewer, request, matcher(range));
+export const history = (viewer: Viewer, request: ViewRequest, range: KeyRange, period?: Period) =>
+  changesWhere(viewer, request, matcher(range), { period });

@@ -1,9 +1,12 @@
 // The one set of guards. They run on the plan, and again on a fresh reading of the cluster before each write.
+
 import { addressGuard } from './addresses.ts';
+import { stillTerminating } from './cancel.ts';
 import { whyMadeAnew } from './comeback.ts';
 import { versionGuard } from './definitions.ts';
 import { isExpiredJob, wouldRunAgain } from './finished-work.ts';
 import { ONLY_DATA } from './kind-rules.ts';
+import { isRolloutHistory } from './made-again.ts';
 import {
   CLAIMS,
   commandName,
@@ -25,6 +28,7 @@ import {
 } from './objects.ts';
 import {
   blocked,
+  comesBack,
   type Facts,
   type Guard,
   isPending,
@@ -32,18 +36,15 @@ import {
   type Outlook,
   type Verdict,
 } from './plan-steps.ts';
+import { rebindGuard } from './rebinding.ts';
 import { GIVE_CONFIG } from './remedies.ts';
 import { volumeGuard } from './volumes.ts';
 
-export const stillTerminating = (stored: Stored) =>
-  blocked(
-    `${commandName(stored.place)} is still terminating. Wait until it is gone, and run this again; if it is stuck, look at its finalizers`,
-  );
-
 /** Judges an object that Kubernetes deletes unless `id` exists. `what` is such as `its namespace`. */
-function needs(what: string, id: string, { before, after, steps, remedies }: Outlook): Verdict | undefined {
+function needs(what: string, id: string, outlook: Outlook): Verdict | undefined {
+  const { before, after, steps, remedies } = outlook;
   const needed = after.get(id);
-  if (needed) return isTerminating(needed) ? stillTerminating(needed) : undefined;
+  if (needed) return isTerminating(needed) ? stillTerminating(needed, outlook) : undefined;
   const old = before.get(id);
   if (!old) return undefined;
   if (steps.has(id)) return blocked(`${what}, ${commandName(old.place)}, cannot come back`);
@@ -53,15 +54,18 @@ function needs(what: string, id: string, { before, after, steps, remedies }: Out
 const containerGuard: Guard = ({ stored }, outlook) =>
   needs('its namespace', namespaceId(stored), outlook) ?? needs('its CRD', definitionId(stored), outlook);
 
-const ownerGuard: Guard = ({ action, stored }, { steps, oldOwnership, futureOwnership, remedies }) => {
+const ownerGuard: Guard = (step, { steps, now, oldOwnership, futureOwnership, remedies }) => {
+  const { stored } = step;
   const [first] = ownersOf(stored);
   // A claim or a volume stands for data, so it comes back even without its owner.
-  if (action !== 'create' || !first || [CLAIMS, VOLUMES].includes(stored.place.folder)) return undefined;
+  if (!comesBack(step) || !first || [CLAIMS, VOLUMES].includes(stored.place.folder)) return undefined;
   if (futureOwnership.ownersOf(stored).some(isAlive)) return undefined;
   const owners = oldOwnership.ownersOf(stored);
+  if (isRolloutHistory(stored) && owners.some(({ id }) => isAlive(now.get(id))))
+    return { action: 'skip', note: 'its owner was made again, and keeps a history of its own' };
   const planned = owners.flatMap(({ id }) => steps.get(id) ?? []);
   const owner = `its owner, ${first.kind} ${first.name},`;
-  if (planned.length && planned.every((step) => step.action === 'skip'))
+  if (planned.length && planned.every(({ action }) => action === 'skip'))
     return { action: 'skip', note: 'its owner is left out' };
   if (planned.length) return blocked(`${owner} cannot come back`);
   const remedy = owners[0]
@@ -131,7 +135,7 @@ const deletionGuard: Guard = ({ stored, live = stored }, { before, now, named, l
   const holdsMore = (each: Stored) => isContainer(each) || [CLAIMS, VOLUMES, NODES].includes(each.place.folder);
   if (holdsMore(live) || live.object?.metadata.finalizers?.length)
     return blocked('more than its key depends on it, so only the API server can delete it properly');
-  if (!live.object && !(live.id === named && ONLY_DATA.includes(live.place.folder)))
+  if (!live.object && !(named?.includes(live.id) && ONLY_DATA.includes(live.place.folder)))
     return blocked(`it cannot be read, and may have finalizers. ${GIVE_CONFIG}`);
   const mayBeAdopted = ({ id, place, object, kv }: Stored) =>
     !object &&
@@ -146,7 +150,7 @@ const deletionGuard: Guard = ({ stored, live = stored }, { before, now, named, l
   return lost && blocked(`Kubernetes would delete ${commandName(lost.place)} with it`);
 };
 
-function outlookOf(steps: Map<string, ObjectStep>, facts: Facts, named?: string): Outlook {
+function outlookOf(steps: Map<string, ObjectStep>, facts: Facts, named?: string[]): Outlook {
   const after = new Map(facts.now);
   for (const step of steps.values()) {
     if (!isPending(step)) continue;
@@ -165,7 +169,7 @@ function outlookOf(steps: Map<string, ObjectStep>, facts: Facts, named?: string)
 export function applyGuards(
   steps: Map<string, ObjectStep>,
   facts: Facts,
-  named: string | undefined,
+  named: string[] | undefined,
   stop: (step: ObjectStep, verdict: Verdict) => void,
 ): void {
   while (true) {
@@ -178,6 +182,7 @@ export function applyGuards(
       restartGuard,
       hiddenOwnerGuard,
       volumeGuard,
+      rebindGuard,
       addressGuard(outlook),
       keyGuard,
     ];

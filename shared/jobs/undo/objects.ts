@@ -81,6 +81,10 @@ export const namespaceId = ({ place }: Stored) => idOf({ folder: 'namespaces', n
 export const definitionId = ({ place }: Stored) =>
   idOf({ folder: DEFINITIONS, name: `${place.plural}.${place.group}` });
 
+/** Whether a namespace or a CRD holds the object. */
+export const isInside = (stored: Stored, container: Stored) =>
+  namespaceId(stored) === container.id || definitionId(stored) === container.id;
+
 export const specOf = (stored: Stored | undefined, ...path: string[]) => fieldOf(stored?.object, 'spec', ...path);
 
 export const uidOf = (stored?: Stored) => stored?.object?.metadata.uid;

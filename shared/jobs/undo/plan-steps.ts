@@ -8,10 +8,10 @@ import type { Remedies } from './remedies.ts';
 
 export interface Verdict {
   /**
-   * `link` gives its owners back to an object that an interrupted run wrote. `keep` exists now, and stays as it is.
-   * `skip` is not needed. `blocked` is needed, but cannot be written safely.
+   * `cancel` stops a deletion. `link` gives its owners back to an object that an interrupted run wrote. `keep` exists
+   * now, and stays as it is. `skip` is not needed. `blocked` is needed, but cannot be written safely.
    */
-  action: 'create' | 'update' | 'delete' | 'link' | 'keep' | 'skip' | 'blocked';
+  action: 'create' | 'update' | 'delete' | 'cancel' | 'link' | 'keep' | 'skip' | 'blocked';
   note?: string;
   /** `stopped` met an obstacle that came after the plan was made, which `note` names. */
   outcome?: Outcome | 'address-taken' | 'stopped' | 'unlinked' | 'removed';
@@ -34,6 +34,10 @@ export interface ObjectStep extends Step {
   live?: Stored;
   /** What is to be written. Its value is encrypted only if it is the old one, unchanged. */
   wanted?: Stored;
+  /** Makes `wanted` from a newer live value, where it is not simply the old content. */
+  rewrite?(live: Stored): Stored;
+  /** It is a new claim, or the old volume that it gets. */
+  rebinds?: boolean;
   /** Those of its owners that the plan brings back too. */
   owners: ObjectStep[];
 }
@@ -43,14 +47,20 @@ export interface Wish {
   ids: Set<string>;
   /** Objects that cannot be read and may be meant, each with what to do about that. None is written. */
   doubtful: Map<string, Verdict>;
-  /** The one object that the command names. */
-  named?: string;
+  /** The objects that the command names one by one. */
+  named?: string[];
   /** Whether a live object gets its old content back. */
   overwrites: boolean;
+  /** Whether one that was made again does. */
+  replaces?: boolean;
+  /** Whether a deletion that is under way is stopped. */
+  cancels?: boolean;
   deleteExtra?: boolean;
   /** Where it is given, a key that fails this test was in order after an earlier run, and is not written. */
   isLeftOver?(key: Buffer): boolean;
 }
+
+export type Manner = Pick<Wish, 'replaces' | 'cancels'>;
 
 /** What became of the disk of a deleted volume, as far as the history shows. */
 export type DiskFate = 'erased' | 'survived';
@@ -94,7 +104,9 @@ export const leftInOrder = ({ point }: Remedies) =>
 
 export const isObjectStep = (step: Step): step is ObjectStep => step.stored !== undefined;
 
-export const writes = ({ action }: Step) => ['create', 'update', 'delete', 'link'].includes(action);
+export const writes = ({ action }: Step) => ['create', 'update', 'delete', 'cancel', 'link'].includes(action);
+
+export const comesBack = ({ action }: Step) => action === 'create' || action === 'cancel';
 
 export const isPending = (step: Step) => writes(step) && !step.outcome;
 

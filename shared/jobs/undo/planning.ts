@@ -9,7 +9,7 @@ import type { Places } from './earlier-state.ts';
 import { LiveObjects } from './live-objects.ts';
 import { readObjects, VOLUMES } from './objects.ts';
 import type { KeyPlan } from './plain-keys.ts';
-import { type Facts, LEASE_ENDED, leftInOrder, type Step, type Wish, writes } from './plan-steps.ts';
+import { type Facts, LEASE_ENDED, leftInOrder, type Manner, type Step, type Wish, writes } from './plan-steps.ts';
 import { endedLeases } from './safety.ts';
 import { planUndo } from './undo-plan.ts';
 import type { ObjectPlan } from './write-back.ts';
@@ -39,6 +39,7 @@ export interface Plan {
 interface Circumstances extends Pick<Facts, 'remedies' | 'isResumed'>, Pick<Wish, 'isLeftOver'> {
   earlier: Earlier;
   editor: Editor;
+  manner?: Manner;
 }
 
 /** What may go with the selected objects, and what decides whether they can be written. */
@@ -52,7 +53,7 @@ function scopeOf(places: ObjectKey[]): (place: ObjectKey) => boolean {
 
 async function planObjects(places: Places, choice: ObjectChoice, circumstances: Circumstances): Promise<ObjectPlan> {
   const { viewer, connection, store } = places;
-  const { earlier, editor, remedies, isResumed, isLeftOver } = circumstances;
+  const { earlier, editor, remedies, isResumed, isLeftOver, manner } = circumstances;
   const { prefix } = choice;
   const inScope = scopeOf(choice.places);
   const before = await readObjects(prefix, earlier.state, editor, inScope);
@@ -65,11 +66,11 @@ async function planObjects(places: Places, choice: ObjectChoice, circumstances: 
   );
   await live.refresh();
 
-  const wish = await choice.pick({ before, now: live.objects, remedies, isResumed });
+  const wish = { ...(await choice.pick({ before, now: live.objects, remedies, isResumed })), ...manner };
   if (isResumed) wish.isLeftOver = isLeftOver;
   const gone = [...wish.ids].flatMap((id) => (live.objects.has(id) ? [] : (before.get(id) ?? [])));
   const leases = gone
-    .filter(({ id, place }) => place.folder !== 'events' || id === wish.named)
+    .filter(({ id, place }) => place.folder !== 'events' || wish.named?.includes(id))
     .map(({ kv }) => kv.lease);
   const facts: Facts = {
     before,

@@ -33,6 +33,7 @@ export function remediesFor(origin: Origin, isChosen: boolean, etcdPrefix?: stri
     undeleteHere: (stored: Stored) => `\`${line('undelete', stored, point)}\``,
     /** As it was at its own end. A file may be of a cluster whose past this one does not know. */
     undeleteLast: (stored: Stored) => `\`${line('undelete', stored, origin.file !== undefined && point)}\``,
+    cancel: (stored: Stored) => `\`${line('undelete', stored, '--cancel-deletion', isChosen && point)}\``,
     revert: (stored: Stored) => `\`${line('revert', stored, point)}\``,
     /** `objects` does not read the cluster's own history, but a backup stores that. */
     applyCopy: (stored: Stored) =>

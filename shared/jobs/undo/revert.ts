@@ -1,8 +1,10 @@
 // What `revert` selects: a key range, or Kubernetes objects as kubectl names them.
 
-import { LifeboatError } from '../../core/errors.ts';
+import { collect } from '../../core/async.ts';
+import { LifeboatError, usage } from '../../core/errors.ts';
 import { HOUR } from '../../core/units.ts';
 import { liveState } from '../../etcd/live-history.ts';
+import type { Editor } from '../../kubernetes/object.ts';
 import type { ObjectKey } from '../../kubernetes/object-keys.ts';
 import { PrefixSearch } from '../../kubernetes/prefix.ts';
 import {
@@ -11,13 +13,16 @@ import {
   nothingSelected,
   resolveSelector,
   type SelectorFlags,
+  selectObjects,
 } from '../../kubernetes/selector.ts';
 import { isKubernetes } from '../../kubernetes/values.ts';
 import { eachName, type KeyRange, matcher, pairsIn, type State } from '../../model/key-range.ts';
 import type { Viewer } from '../../points/view.ts';
 import { keyBytes, keyName } from '../../snapshot/keyspace.ts';
 import { whyMadeAnew } from './comeback.ts';
-import { idOf, Ownership, placeOf, rangesOf, type Stored, wasBroughtBack } from './objects.ts';
+import { type Places, withPoint } from './earlier-state.ts';
+import { idOf, Ownership, placeOf, rangesOf, type Stored, toStored, wasBroughtBack } from './objects.ts';
+import { withoutChange } from './one-change.ts';
 import { type KeyStep, keyStepOf } from './plain-keys.ts';
 import { blocked, type Verdict, type Wish, writes } from './plan-steps.ts';
 import type { Choice, Known } from './planning.ts';
@@ -27,10 +32,14 @@ import { type UndoOptions, type UndoRequest, undo } from './undo.ts';
 /** For how long after an unfinished run the same command means "go on". */
 const RESUME_WINDOW = HOUR;
 
+const isRecent = ({ startedAt }: { startedAt: number }) => startedAt > Date.now() - RESUME_WINDOW;
+
 export interface RevertRequest extends UndoRequest {
   /** Raw keys, or Kubernetes objects. */
   scope: KeyRange | { words: string[]; flags: SelectorFlags };
   deleteExtra?: boolean;
+  /** The revision of the one change to undo. */
+  change?: bigint;
 }
 
 /** What is gone comes back with all that it owned, since that went with it. */
@@ -79,7 +88,7 @@ async function chooseObjects(
     }
     // "Nothing differs" would be true of a mistyped name or label too.
     if (!ids.length && !unreadable.length) throw await nothingSelected(then, selector);
-    const named = selector.name !== undefined && ids.length === 1 ? ids[0] : undefined;
+    const named = selector.name !== undefined && ids.length === 1 ? ids : undefined;
     const differs = (id: string) => {
       const old = before.get(id);
       return old ? !now.get(id)?.kv.value.equals(old.kv.value) : deleteExtra;
@@ -148,17 +157,56 @@ async function chooseKeys(
   const keys = { steps: steps.filter((step) => !places.has(step)), range, before: then };
   if (!prefix || !places.size) return { keys };
   const ids = [...places.values()].map(idOf);
-  const named = range.prefix ? undefined : ids[0];
+  const named = range.prefix ? undefined : ids;
   const pick = (known: Known) => wishFor(ids, known, { named, deleteExtra });
   return { keys, objects: { prefix, places: [...places.values()], pick } };
 }
 
+/** The version of one object that a change wrote. */
+function readChange(places: Places, request: RevertRequest, revision: bigint, editor: Editor) {
+  const { scope } = request;
+  if (!('words' in scope) || !scope.words[0]?.includes('/') || scope.flags.allNamespaces)
+    throw usage('--change needs one object.', 'Write KIND/NAME, such as deployment/web -n shop.');
+  return withPoint(places, { ...request, revision }, async ({ state }) => {
+    const selector = await resolveSelector(scope.words, scope.flags, state);
+    const found = await collect(selectObjects(state, selector, editor));
+    const written = found.find(({ stored }) => stored.modRevision === revision);
+    if (!written)
+      throw new LifeboatError(
+        'not-found',
+        `Revision ${revision} is no edit of ${scope.words[0]}. Nothing was changed.`,
+        'Check -n, and take the revision from its row in `lifeboat history`. For a deletion, use `lifeboat undelete`.',
+      );
+    const kv = { ...written.stored, value: Buffer.from(written.stored.value) };
+    return { prefix: selector.prefix, after: toStored(written.place, kv, editor) };
+  });
+}
+
+/** An ordinary revert, to an object that never existed: the live one, as if that change had not been made. */
+function revertChange(viewer: Viewer, request: RevertRequest, change: bigint, options: UndoOptions) {
+  return undo(viewer, { ...request, revision: change - 1n }, options, async (places) => {
+    const { prefix, after } = await readChange(places, request, change, options.editor);
+    const { id, place } = after;
+    function pick(known: Known): Wish {
+      known.before.set(id, withoutChange(known.before.get(id), after, known.now.get(id), options.editor));
+      return wishFor([id], known, { named: [id] });
+    }
+    return {
+      command: 'revert',
+      subject: JSON.stringify([prefix, id, String(change)]),
+      goesOnFrom: isRecent,
+      choose: async () => ({ objects: { prefix, places: [place], pick } }),
+    };
+  });
+}
+
 export function revert(viewer: Viewer, request: RevertRequest, options: UndoOptions) {
-  const { scope, deleteExtra } = request;
+  const { scope, deleteExtra, change } = request;
+  if (change !== undefined) return revertChange(viewer, request, change, options);
   return undo(viewer, request, options, async ({ connection }) => ({
     command: 'revert',
     subject: JSON.stringify('words' in scope ? [scope.words, scope.flags] : [scope.key.toString('hex'), scope.prefix]),
-    goesOnFrom: ({ startedAt }) => startedAt > Date.now() - RESUME_WINDOW,
+    goesOnFrom: isRecent,
     async choose(then) {
       const live = await liveState(connection);
       return 'words' in scope

@@ -33,7 +33,7 @@ function noteEdit(draft: Draft, live: Draft, old: Stored): void {
   noteStorageVersion(draft, old);
 }
 
-function withOldContent(old: Stored, live: Stored, editor: Editor, after = (_draft: Draft, _live: Draft) => {}) {
+export function withOldContent(old: Stored, live: Stored, editor: Editor, after = (_draft: Draft, _live: Draft) => {}) {
   const liveDraft = editor.draftOf(live.kv);
   const { kv } = edited(old, editor, (draft) => {
     keepDecided(old.place.folder, draft, liveDraft);
@@ -62,7 +62,7 @@ export function isUnedited(seen: Stored, live: Stored, editor: Editor): boolean 
   return Boolean(areAlike) && !differences(seen, live, editor).length;
 }
 
-export type Reversion = Verdict & Pick<ObjectStep, 'wanted' | 'fields' | 'edits'>;
+export type Reversion = Verdict & Pick<ObjectStep, 'wanted' | 'fields' | 'edits' | 'rewrite' | 'rebinds'>;
 
 /** Old bytes would bring old owners and finalizers too, so only someone who names the object gets them. */
 function revertUnreadable(old: Stored, live: Stored, isNamed: boolean, { remedies }: Facts): Reversion {

@@ -3,11 +3,13 @@
 // - The garbage collector deletes a dependent whose owner it has not seen again yet.
 // So dependents are written first, without their ownerReferences, and get those back once every owner is there.
 import { SECOND } from '../../core/units.ts';
-import { CLAIMS, comesWithNamespace, definitionId, isContainer, SERVICES, VOLUMES } from './objects.ts';
-import { type ObjectStep, writes } from './plan-steps.ts';
+import { CLAIMS, comesWithNamespace, definitionId, isContainer, isInside, SERVICES, VOLUMES } from './objects.ts';
+import { comesBack, type ObjectStep, writes } from './plan-steps.ts';
 
 /** Time for controllers to see one stage before the next comes. */
 const PAUSE = 2 * SECOND;
+/** A controller that was emptying a namespace or a CRD finishes its pass first. */
+const CANCEL_PAUSE = 10 * SECOND;
 /** The garbage collector looks for new kinds every 30 seconds. */
 const DISCOVERY_PAUSE = 40 * SECOND;
 
@@ -24,8 +26,6 @@ export interface Stage {
   work: 'write' | 'link';
   steps: ObjectStep[];
 }
-
-const isCreated = ({ action }: ObjectStep) => action === 'create';
 
 /** Level 0 has no owner among the steps, level 1 is owned by level 0, and so on. */
 function byLevel(steps: ObjectStep[]): ObjectStep[][] {
@@ -61,7 +61,11 @@ export function stagesOf(steps: ObjectStep[]): Stage[] {
   const rank = ({ stored }: ObjectStep) => REFERRED_TO.indexOf(stored.place.folder);
 
   const deletions = take(({ action }) => action === 'delete');
-  const containers = take(({ stored }) => isContainer(stored) || comesWithNamespace(stored));
+  const cancelled = steps.filter(({ action, stored }) => action === 'cancel' && isContainer(stored));
+  const isBeingEmptied = ({ stored }: ObjectStep) => cancelled.some((each) => isInside(stored, each.stored));
+  const containers = take(
+    (step) => isContainer(step.stored) || (comesWithNamespace(step.stored) && !isBeingEmptied(step)),
+  );
   // Their references cannot be taken out, so they follow whatever may own them.
   const unreadable = take(({ stored }) => !stored.object);
   const referredTo = take((step) => rank(step) >= 0).sort((a, b) => rank(a) - rank(b));
@@ -76,13 +80,15 @@ export function stagesOf(steps: ObjectStep[]): Stage[] {
 
   const firstWithReferences = stages.length;
   add('write', unreadable, PAUSE);
-  const isUnlinked = (step: ObjectStep) => isCreated(step) && step.owners.some(isCreated);
+  const isUnlinked = (step: ObjectStep) => comesBack(step) && step.owners.some(comesBack);
   add(
     'link',
     steps.filter((step) => step.action === 'link' || isUnlinked(step)),
     PAUSE,
   );
 
+  const afterContainers = stages[stages.findIndex((each) => each.steps === containers) + 1];
+  if (afterContainers && cancelled.length) afterContainers.pause = CANCEL_PAUSE;
   const stage = stages[firstWithReferences];
   if (stage && needsDiscovery(steps)) stage.pause = DISCOVERY_PAUSE;
   return stages;

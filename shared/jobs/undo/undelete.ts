@@ -1,4 +1,4 @@
-// What `undelete` selects: one deleted object with all that went with it, as it was before the deletion began.
+// What `undelete` selects: deleted objects with all that went with them, from one earlier state.
 
 import { collect } from '../../core/async.ts';
 import { hasCode, LifeboatError, usage } from '../../core/errors.ts';
@@ -7,45 +7,35 @@ import { liveState } from '../../etcd/live-history.ts';
 import type { Editor } from '../../kubernetes/object.ts';
 import { type ObjectKey, objectKey } from '../../kubernetes/object-keys.ts';
 import { PrefixSearch } from '../../kubernetes/prefix.ts';
-import {
-  DEFINITIONS,
-  isResourceName,
-  knownResources,
-  type NamedResource,
-  resourceOfKey,
-} from '../../kubernetes/resources.ts';
+import { isResourceName, knownResources, type NamedResource, resourceOfKey } from '../../kubernetes/resources.ts';
 import { namesOnlyBuiltIns, parseSelector } from '../../kubernetes/selector.ts';
-import { describeValue } from '../../kubernetes/values.ts';
 import { exactly } from '../../model/key-range.ts';
 import type { Viewer } from '../../points/view.ts';
 import { withLastAlive } from '../deleted/last-alive.ts';
 import { resourcesKnowing } from '../deleted/past-resources.ts';
-import { whyMadeAnew } from './comeback.ts';
+import { isUninstalled, recordAt, releaseOf } from '../deleted/releases.ts';
 import { namesPoint, type Places, withPoint } from './earlier-state.ts';
 import {
   commandName,
-  definitionId,
   idOf,
   isAlive,
   isSameObject,
   isTerminating,
   namespaceId,
   type Objects,
-  Ownership,
-  SERVICES,
   type Stored,
   toStored,
 } from './objects.ts';
-import type { Verdict, Wish } from './plan-steps.ts';
 import type { Known } from './planning.ts';
 import { GIVE_CONFIG } from './remedies.ts';
+import { wishToUndelete } from './targets.ts';
+import { type ManyRequest, refuseReinstalled, releaseIn, selectMany } from './undelete-many.ts';
 import { type Selection, type UndoOptions, type UndoRequest, undo } from './undo.ts';
 import { notedAs } from './unfinished.ts';
 
-export interface UndeleteRequest extends UndoRequest {
-  /** Such as `deployment/web`. */
-  object: string;
-  namespace?: string;
+export interface UndeleteRequest extends UndoRequest, ManyRequest {
+  replace?: boolean;
+  cancelDeletion?: boolean;
 }
 
 /** The resources that the object's kind may be one of. A kind whose CRD is gone is looked up in the past. */
@@ -53,8 +43,9 @@ async function resourcesFor(
   places: Places,
   prefix: string,
   request: UndeleteRequest,
+  object: string,
 ): Promise<NamedResource[] | undefined> {
-  const { object, namespace } = request;
+  const { namespace } = request;
   if (namesOnlyBuiltIns([object])) return undefined;
   const known = namesPoint(request)
     ? await withPoint(places, request, ({ state }) => knownResources(prefix, state))
@@ -71,46 +62,13 @@ async function resourcesFor(
   return namesPoint(request) ? known : resourcesKnowing({ ...places, prefix }, kind);
 }
 
-async function findPlace(places: Places, prefix: string, request: UndeleteRequest): Promise<ObjectKey> {
-  const { object, namespace } = request;
-  const selector = parseSelector([object], { namespace }, await resourcesFor(places, prefix, request));
+async function findPlace(places: Places, prefix: string, request: UndeleteRequest, object: string): Promise<ObjectKey> {
+  const { namespace } = request;
+  const selector = parseSelector([object], { namespace }, await resourcesFor(places, prefix, request, object));
   const [resource, another] = selector.resources ?? [];
   if (!resource || another || !selector.name)
     throw usage(`"${object}" is not one object.`, 'Write KIND/NAME, such as namespace/shop or deployment/web.');
   return { ...resource, name: selector.name, namespace: resource.namespaced ? selector.namespace : undefined };
-}
-
-/** Whether Kubernetes deletes `stored` with `target`, although no reference says so. */
-function isInside(stored: Stored, target: Stored): boolean {
-  if (target.place.folder === 'namespaces') return stored.place.namespace === target.place.name;
-  if (target.place.folder === DEFINITIONS) return definitionId(stored) === target.id;
-  return stored.place.folder === 'services/endpoints' && idOf({ ...stored.place, folder: SERVICES }) === target.id;
-}
-
-/** Encrypted values that are gone too. They may have belonged to the target, or have been deleted on purpose. */
-function unreadableNeighbours(target: Stored, { before, now, remedies }: Known): Map<string, Verdict> {
-  if (target.place.folder === 'namespaces') return new Map();
-  const gone = [...before.values()].filter(
-    ({ id, object, kv }) => !now.has(id) && !object && describeValue(kv.value).encryptedWith,
-  );
-  // Whoever brings Secrets back one by one, as the note says, has not failed because the next is still missing.
-  const action = target.place.folder === 'secrets' ? 'skip' : 'blocked';
-  const doubt = `it is gone too, and may have gone with ${commandName(target.place)}, but its owners cannot be read`;
-  const needed = gone.filter((stored) => !whyMadeAnew(stored, before));
-  return new Map(
-    needed.map((stored) => [
-      stored.id,
-      { action, note: `${doubt}. ${GIVE_CONFIG}, or run ${remedies.undeleteHere(stored)}` },
-    ]),
-  );
-}
-
-/** The target, what it contains, and all that those own. */
-export function wishToUndelete(target: Stored, known: Known): Wish {
-  const { before } = known;
-  const contents = [...before.values()].filter((stored) => isInside(stored, target));
-  const ids = new Set(new Ownership(before).withDependents([target, ...contents]).map(({ id }) => id));
-  return { ids, named: target.id, overwrites: false, doubtful: unreadableNeighbours(target, known) };
 }
 
 function findTarget(place: ObjectKey, before: Objects, revision: bigint): Stored {
@@ -121,7 +79,9 @@ function findTarget(place: ObjectKey, before: Objects, revision: bigint): Stored
       `There was no ${commandName(place)} at revision ${revision}. Nothing was changed.`,
       '`lifeboat deleted` lists what was deleted, and when. `lifeboat objects` shows what a backup holds.',
     );
-  const doomed = [target, before.get(namespaceId(target))].find(isTerminating);
+  const doomed = [target, before.get(namespaceId(target))].find(
+    (each) => isTerminating(each) || isUninstalled(each?.object),
+  );
   if (!doomed) return target;
   throw usage(
     `At revision ${revision}, ${commandName(doomed.place)} was already being deleted, so that state is incomplete and would be deleted again.`,
@@ -129,9 +89,55 @@ function findTarget(place: ObjectKey, before: Objects, revision: bigint): Stored
   );
 }
 
-async function select(places: Places, request: UndeleteRequest, editor: Editor, prefix: string): Promise<Selection> {
+/** A release's records and objects. */
+function findRelease(release: string, known: Known, revision: bigint): Stored[] {
+  const members = [...known.before.values()].filter(({ place, object }) => releaseOf(place, object) === release);
+  const records = members.filter(({ place }) => recordAt(place));
+  if (!records.length)
+    throw new LifeboatError(
+      'not-found',
+      `There was no release ${release} at revision ${revision}. Nothing was changed.`,
+      '`lifeboat deleted` lists what was deleted, and when.',
+    );
+  if (records.some(({ object }) => !object))
+    throw usage(`The records of ${release} cannot be read, and may say "uninstalling".`, `${GIVE_CONFIG}.`);
+  const newest = records.reduce((a, b) =>
+    Number(recordAt(a.place)?.version) > Number(recordAt(b.place)?.version) ? a : b,
+  );
+  findTarget(newest.place, known.before, revision);
+  refuseReinstalled(release, revision, known);
+  return members;
+}
+
+/** Several names, all at the point that the command gives. */
+async function selectAtPoint(places: Places, request: UndeleteRequest, prefix: string): Promise<Selection> {
+  const { objects, namespace } = request;
+  const releases = objects.flatMap((word) => releaseIn(word, namespace) || []);
+  const named: ObjectKey[] = [];
+  for (const word of objects) if (!releaseIn(word)) named.push(await findPlace(places, prefix, request, word));
+  // A release may have objects anywhere, as one that belongs to the whole cluster may.
+  const anywhere = releases.map((name) => ({ folder: 'releases', group: '', plural: 'releases', name }));
+  return {
+    command: 'undelete',
+    subject: JSON.stringify([prefix, objects, namespace]),
+    goesOnFrom: ({ startedAt }) => startedAt > Date.now() - HOUR,
+    choose: async ({ revision }) => ({
+      objects: {
+        prefix,
+        places: [...named, ...anywhere],
+        pick(known) {
+          const targets = named.map((place) => findTarget(place, known.before, revision));
+          const members = releases.flatMap((release) => findRelease(release, known, revision));
+          return { ...wishToUndelete([...targets, ...members], known), named: named.map(idOf) };
+        },
+      },
+    }),
+  };
+}
+
+async function selectOne(places: Places, request: UndeleteRequest, editor: Editor, prefix: string): Promise<Selection> {
   const { viewer, connection } = places;
-  const place = await findPlace(places, prefix, request);
+  const place = await findPlace(places, prefix, request, request.objects[0] ?? '');
   const key = objectKey(prefix, place);
   const [kv] = await collect((await liveState(connection)).read(exactly(key)));
   const live = kv && toStored(place, kv, editor);
@@ -157,9 +163,10 @@ async function select(places: Places, request: UndeleteRequest, editor: Editor, 
         places: [place],
         pick(known) {
           const target = findTarget(place, known.before, revision);
-          const wish = wishToUndelete(target, known);
+          const wish = wishToUndelete([target], known);
           // What is missing from an object that has come back may have been deleted on purpose since.
-          const isBack = isAlive(live) && isSameObject(target, live) && !namesPoint(request);
+          const isBack =
+            isAlive(live) && isSameObject(target, live) && !isUninstalled(live.object) && !namesPoint(request);
           return isBack ? { ...wish, isLeftOver: () => false } : wish;
         },
       },
@@ -167,7 +174,32 @@ async function select(places: Places, request: UndeleteRequest, editor: Editor, 
   };
 }
 
+async function select(places: Places, request: UndeleteRequest, editor: Editor, prefix: string): Promise<Selection> {
+  const { objects, period, replace, cancelDeletion } = request;
+  let selection: Selection;
+  if (objects.length === 1 && !period && !objects.some((word) => releaseIn(word)))
+    selection = await selectOne(places, request, editor, prefix);
+  else if (namesPoint(request)) selection = await selectAtPoint(places, request, prefix);
+  else selection = selectMany(places, request, editor, prefix);
+  return { ...selection, manner: { replaces: replace, cancels: cancelDeletion } };
+}
+
+function checkRequest(request: UndeleteRequest): void {
+  const { objects, period, allNamespaces, selector } = request;
+  const hasNames = objects.some((word) => word.includes('/'));
+  if (hasNames && (allNamespaces || selector !== undefined))
+    throw usage('-A and -l choose among the objects of a kind, and not among names.', 'Give kinds, or use -n.');
+  if (period && namesPoint(request))
+    throw usage('A period and a point contradict each other.', 'Give --since, or name objects with a point.');
+  if (period?.since === undefined && (!hasNames || period))
+    throw usage(
+      'Say what to bring back, or since when.',
+      'Write KIND/NAME, such as deployment/web, or give --since, such as --since 10m. `lifeboat deleted` lists what was deleted.',
+    );
+}
+
 export async function undelete(viewer: Viewer, request: UndeleteRequest, options: UndoOptions) {
+  checkRequest(request);
   const search = new PrefixSearch(request.etcdPrefix);
   let isGuess = false;
   try {

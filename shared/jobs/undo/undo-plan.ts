@@ -2,24 +2,24 @@
 
 import { compare } from '../../core/order.ts';
 import { isKubernetes } from '../../kubernetes/values.ts';
+import { isUninstalled, recordAt } from '../deleted/releases.ts';
+import { cancellationOf, stillTerminating } from './cancel.ts';
 import { comebackOf, whyMadeAnew, whyNeedless } from './comeback.ts';
-import { applyGuards, stillTerminating } from './guards.ts';
+import { applyGuards } from './guards.ts';
+import { judgeMadeAgain } from './made-again.ts';
 import {
   CLAIMS,
-  comesWithNamespace,
   controllerOf,
   isAlive,
-  isContainer,
   isSameObject,
   isTerminating,
   Ownership,
   ownersOf,
   type Stored,
-  VOLUMES,
   wasBroughtBack,
 } from './objects.ts';
 import {
-  blocked,
+  comesBack,
   type Facts,
   IS_NEWER,
   leftInOrder,
@@ -28,13 +28,16 @@ import {
   type Wish,
   writes,
 } from './plan-steps.ts';
+import { reboundVolume } from './rebinding.ts';
 import { type Reversion, reversionOf } from './reverted.ts';
-import { companionsOf } from './volumes.ts';
+import { companionsOf, volumeIdOf } from './volumes.ts';
 
 const LOOKED_AFTER = 'its controller looks after it';
 
+const isNamedIn = ({ named = [] }: Wish, { id }: Stored) => named.includes(id);
+
 const whyLeftAlone = (stored: Stored, { named }: Wish, objects: Facts['now']) =>
-  stored.id === named ? undefined : (whyMadeAnew(stored, objects) ?? (controllerOf(stored) && LOOKED_AFTER));
+  named?.includes(stored.id) ? undefined : (whyMadeAnew(stored, objects) ?? (controllerOf(stored) && LOOKED_AFTER));
 
 function judgeExtra(live: Stored, wish: Wish, { now }: Facts): Verdict | undefined {
   const note = isTerminating(live) ? 'it is being deleted' : whyLeftAlone(live, wish, now);
@@ -43,23 +46,29 @@ function judgeExtra(live: Stored, wish: Wish, { now }: Facts): Verdict | undefin
 }
 
 function judgeEdited(old: Stored, live: Stored, wish: Wish, facts: Facts): Reversion | undefined {
-  const reversion = reversionOf(old, live, old.id === wish.named, facts);
+  const reversion = reversionOf(old, live, isNamedIn(wish, old), facts);
   const note = whyLeftAlone(live, wish, facts.now);
   if (note) return reversion?.action === 'keep' ? undefined : reversion && { action: 'skip', note };
-  return isTerminating(live) && !isTerminating(old) ? stillTerminating(live) : reversion;
+  return isTerminating(live) && !isTerminating(old) ? stillTerminating(live, facts) : reversion;
 }
 
-function judgeExisting(old: Stored, live: Stored, wish: Wish, facts: Facts): Verdict {
-  const needless = whyNeedless(old, old.id === wish.named, facts);
+/** With --keep-history, an uninstall only marks the newest record. A newer one shows that Helm has moved on. */
+function isLeftByUninstall(live: Stored, { now }: Facts): boolean {
+  const record = isUninstalled(live.object) && recordAt(live.place);
+  if (!record) return false;
+  const others = [...now.values()].map(({ place }) => recordAt(place));
+  return !others.some((other) => other?.release === record.release && other.version > record.version);
+}
+
+function judgeExisting(old: Stored, live: Stored, wish: Wish, facts: Facts): Reversion {
+  const needless = whyNeedless(old, isNamedIn(wish, old), facts);
   if (needless) return { action: 'skip', note: needless };
-  if (isTerminating(live)) return stillTerminating(live);
-  if (isSameObject(old, live)) return { action: 'keep', note: 'it exists' };
-  if (isContainer(old) || comesWithNamespace(old)) return { action: 'keep', note: 'a new one has its name' };
-  if ([CLAIMS, VOLUMES].includes(old.place.folder))
-    return blocked('another object has its name now, and may hold newer data. Neither was touched');
-  const isAlike = old.id !== wish.named && (reversionOf(old, live, false, facts)?.action ?? 'keep') === 'keep';
-  if (isAlike) return { action: 'keep', note: 'a new one has its name, and the same content' };
-  return blocked(`another object has its name now. ${facts.remedies.revert(old)} gives that one the old content`);
+  const isSame = isSameObject(old, live);
+  if (isTerminating(live))
+    return wish.cancels && isSame ? cancellationOf(old, live, facts) : stillTerminating(live, facts);
+  if (!isSame) return judgeMadeAgain(old, live, wish, facts);
+  const reinstated = isLeftByUninstall(live, facts) && reversionOf(old, live, false, facts);
+  return reinstated || { action: 'keep', note: 'it exists' };
 }
 
 /** A controller that lives on makes its own dependents. One that an undo has brought back has lost them. */
@@ -71,11 +80,12 @@ function hasWorkingController(old: Stored, { now }: Facts, ownership: Ownership)
 }
 
 function judgeMissing(old: Stored, wish: Wish, facts: Facts, ownership: Ownership): Reversion {
-  const isNamed = old.id === wish.named;
+  const isNamed = isNamedIn(wish, old);
   const needless = whyNeedless(old, isNamed, facts);
   // Leaving out the very object that was asked for is no success.
   if (needless) return { action: isNamed ? 'blocked' : 'skip', note: needless };
-  if (!isNamed && hasWorkingController(old, facts, ownership)) return { action: 'skip', note: LOOKED_AFTER };
+  if (!isNamed && !wish.cancels && hasWorkingController(old, facts, ownership))
+    return { action: 'skip', note: LOOKED_AFTER };
   return comebackOf(old, isNamed, facts);
 }
 
@@ -86,7 +96,8 @@ function judge(id: string, wish: Wish, facts: Facts, ownership: Ownership): Reve
   if (live?.kv.value.equals(old.kv.value) && wish.overwrites) return undefined;
   // A value that someone has spoiled is as good as missing.
   if (!live || (wish.overwrites && !isKubernetes(live.kv.value))) return judgeMissing(old, wish, facts, ownership);
-  const lacksOwners = wasBroughtBack(old, live) && ownersOf(live).length < ownersOf(old).length;
+  const isBack = wish.cancels ? isSameObject(old, live) : wasBroughtBack(old, live);
+  const lacksOwners = isBack && ownersOf(live).length < ownersOf(old).length;
   if (facts.isResumed && lacksOwners && live.object && isAlive(live)) return { action: 'link' };
   return wish.overwrites ? judgeEdited(old, live, wish, facts) : judgeExisting(old, live, wish, facts);
 }
@@ -104,21 +115,28 @@ export function planUndo(wish: Wish, facts: Facts): ObjectStep[] {
     return step;
   }
 
+  const isWanted = ({ id }: Stored) => !now.has(id) || (wish.cancels && isTerminating(now.get(id)));
   // A Set's loop also visits the companions that are added meanwhile.
   const ids = new Set(wish.ids);
   for (const id of ids) {
     const step = add(id, judge(id, wish, facts, ownership));
     if (!step || !writes(step)) continue;
-    if (step.action !== 'link' && wish.isLeftOver?.(step.key) === false) Object.assign(step, leftInOrder(remedies));
-    else for (const companion of companionsOf(step, before)) if (!now.has(companion.id)) ids.add(companion.id);
+    // An earlier run may have passed over what only --replace writes.
+    const isExempt = step.action === 'link' || (wish.replaces && step.action === 'update');
+    if (!isExempt && wish.isLeftOver?.(step.key) === false) Object.assign(step, leftInOrder(remedies));
+    else for (const companion of companionsOf(step, before)) if (isWanted(companion)) ids.add(companion.id);
+  }
+  for (const { stored, live } of [...steps.values()].filter((step) => step.rebinds && writes(step))) {
+    const volume = now.get(volumeIdOf(stored) ?? '');
+    if (volume && live) add(volume.id, reboundVolume(volume, live, facts));
   }
   applyGuards(steps, facts, wish.named, (step, { action, note }) => Object.assign(step, { action, note }));
 
   for (const step of steps.values()) {
     const owners = ownership.ownersOf(step.stored).flatMap(({ id }) => steps.get(id) ?? []);
-    step.owners = owners.filter(({ action }) => action === 'create' || action === 'link');
+    step.owners = owners.filter((owner) => comesBack(owner) || owner.action === 'link');
   }
   for (const [id, verdict] of wish.doubtful) if (!steps.has(id)) add(id, verdict);
-  const rank = ({ stored }: ObjectStep) => (stored.id === wish.named ? '' : stored.id);
+  const rank = ({ stored }: ObjectStep) => (isNamedIn(wish, stored) ? ` ${stored.id}` : stored.id);
   return [...steps.values()].sort((a, b) => compare(rank(a), rank(b)));
 }

@@ -12,15 +12,15 @@ import type { BackupOptions } from '../backup/backup.ts';
 import type { Earlier } from '../deleted/last-alive.ts';
 import { isFixed, namesPoint, type Places, refuseDrift, withPoint, withUnfinishedPoint } from './earlier-state.ts';
 import { writeKeys } from './plain-keys.ts';
-import { hasFailed, writes } from './plan-steps.ts';
+import { hasFailed, type Manner, writes } from './plan-steps.ts';
 import { type Choice, makePlan, type Plan } from './planning.ts';
 import { remediesFor } from './remedies.ts';
 import { refuseImport, requireOwnCluster, takeBackup, warnOfOtherCluster } from './safety.ts';
-import { notedAs, noteFor, type Topic } from './unfinished.ts';
+import { notedAs, noteFor, type Topic, type Unfinished } from './unfinished.ts';
 import { watchSettle, writeBack } from './write-back.ts';
 
 export interface UndoRequest extends ViewRequest {
-  /** `time` as it was written, since "10m ago" is another time at each run. */
+  /** `time` or a period as it was written, since "10m ago" is another time at each run. */
   timeText?: string;
   etcdPrefix?: string;
 }
@@ -39,8 +39,9 @@ export interface UndoOptions {
 /** All that a command decides. */
 export interface Selection extends Topic {
   /** The state to go to if no point is named. Without this, it is `latest`. */
-  withOwnPoint?<T>(use: (earlier: Earlier) => Promise<T>): Promise<T>;
+  withOwnPoint?<T>(use: (earlier: Earlier) => Promise<T>, resumed?: Unfinished): Promise<T>;
   choose(before: State): Promise<Choice>;
+  manner?: Manner;
 }
 
 export type UndoResult = Awaited<ReturnType<typeof undo>>;
@@ -78,7 +79,9 @@ export function undo(
 
     const selection = await select(places);
     const { id = 'latest', file, revision, timeText, timeline } = request;
-    const digest = notedAs(JSON.stringify([selection.subject, id, file, revision?.toString(), timeText, timeline]));
+    const words = [selection.subject, id, file, revision?.toString(), timeText, timeline];
+    // More may have gone since a run that let the deletion go on.
+    const digest = notedAs(JSON.stringify(selection.manner?.cancels ? [...words, 'cancel'] : words));
     const notes = options.store && (await noteFor(options.store, selection));
     const note = await notes?.read();
     const unfinished = note && selection.goesOnFrom(note) ? note : undefined;
@@ -94,12 +97,14 @@ export function undo(
 
       const origin = { revision: String(state.revision), snapshotId: base?.id, file };
       const remedies = remediesFor(origin, !findsOwnPoint, request.etcdPrefix);
+      if (earlier.period) remedies.point = `--since revision:${state.revision + 1n}`;
       // What an earlier run has put in order may have been changed on purpose since. Naming the point overrules that.
       const left = resumed?.left && !isFixed(request) ? new Set(resumed.left) : undefined;
       const plan = await makePlan(places, await selection.choose(state), {
         earlier,
         editor: options.editor,
         remedies,
+        manner: selection.manner,
         isResumed: unfinished !== undefined,
         isLeftOver: left && ((key) => left.has(notedAs(key))),
       });
@@ -130,6 +135,7 @@ export function undo(
           request: digest,
           ...snapshot,
           revision: origin.revision,
+          period: earlier.period,
           backupId: result.backupId,
           startedAt: Date.now(),
         };
@@ -150,11 +156,11 @@ export function undo(
       return result;
     }
 
-    const goesOn = resumed?.snapshotId && !isFixed(request);
+    const goesOn = resumed?.snapshotId && !resumed.period && !isFixed(request);
     const result = goesOn && (await withUnfinishedPoint(places, resumed, (earlier) => undoTo(earlier, true)));
     if (result) return result;
     return findsOwnPoint && selection.withOwnPoint
-      ? selection.withOwnPoint(undoTo)
+      ? selection.withOwnPoint(undoTo, resumed)
       : withPoint(places, request, undoTo);
   });
 }

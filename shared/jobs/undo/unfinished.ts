@@ -15,6 +15,8 @@ const unfinishedSchema = z.object({
   /** A snapshot that leads to the revision. Absent for a local file. */
   snapshotId: z.string().optional(),
   revision: decimal,
+  /** Where each object is from its own revision: the times that the command's period meant. */
+  period: z.object({ since: z.number().optional(), until: z.number().optional() }).optional(),
   backupId: z.string().optional(),
   startedAt: z.number(),
   /** The keys that a run which came to its end could not write, each by `notedAs`. */

@@ -9,6 +9,7 @@ import {
   idOf,
   isAlive,
   isSameObject,
+  namespaceId,
   type Objects,
   type Stored,
   specOf,
@@ -17,6 +18,7 @@ import {
 } from './objects.ts';
 import {
   blocked,
+  comesBack,
   type DiskFate,
   type Guard,
   hasFailed,
@@ -102,28 +104,30 @@ function claimsUsedBy(workload: Stored | undefined, objects: Objects): Stored[] 
 }
 
 /** The claims of that time which the step would put to use. A live workload goes on with those that it uses already. */
-function claimsNeededBy({ wanted, live }: ObjectStep, before: Objects): Stored[] {
-  const inUse = claimsUsedBy(live, before);
+function claimsNeededBy({ action, wanted, live }: ObjectStep, before: Objects): Stored[] {
+  const inUse = action === 'cancel' ? [] : claimsUsedBy(live, before);
   return claimsUsedBy(wanted, before).filter((claim) => !inUse.includes(claim));
 }
 
 /** What must exist for this step to be safe, as it was then. */
 export function companionsOf(step: ObjectStep, before: Objects): Stored[] {
-  if (step.action !== 'create') return claimsNeededBy(step, before);
+  if (!comesBack(step)) return claimsNeededBy(step, before);
   const partner = before.get(volumeIdOf(step.stored) ?? '') ?? boundClaim(step.stored, before);
   return partner ? [partner] : claimsNeededBy(step, before);
 }
 
-function judgeVolume(volume: Stored, { before, after, disks, named, remedies }: Outlook): Verdict | undefined {
+function judgeVolume(volume: Stored, { before, after, steps, disks, named, remedies }: Outlook): Verdict | undefined {
   const claim = boundClaim(volume, before);
   const hasItsClaim = isAlive(boundClaim(volume, after));
   const fate = disks.get(volume.id);
   if (fate === 'erased') return blocked('Kubernetes has erased its disk, as its reclaim policy says');
   if (erasesDisk(volume)) {
-    if (!fate && named !== volume.id)
+    if (!fate && !named?.includes(volume.id))
       return blocked(
         `its reclaim policy has probably erased its disk. Only if the disk still exists, run ${remedies.undelete(volume)}`,
       );
+    if (claim && steps.get(namespaceId(claim))?.action === 'cancel')
+      return blocked('Kubernetes may still be emptying its namespace, and would then erase its disk. Run this again');
     // A volume that was kept for a claim by name alone is not released.
     if (hasItsClaim || !specOf(volume, 'claimRef', 'uid')) return undefined;
   } else if (hasItsClaim || !claim || after.has(claim.id)) return undefined;
@@ -188,10 +192,10 @@ function judgeScaling({ stored, live, wanted }: ObjectStep, { now }: Outlook): V
 }
 
 /** An operator makes the claims that its resource lacks, and may delete those that an older spec does not ask for. */
-function judgeOperated({ stored, live }: ObjectStep, outlook: Outlook): Verdict | undefined {
+function judgeOperated({ action, stored, live }: ObjectStep, outlook: Outlook): Verdict | undefined {
   const { before, steps, oldOwnership, liveOwnership, remedies } = outlook;
   if (!stored.place.folder.includes('.')) return undefined;
-  if (live) {
+  if (live && action !== 'cancel') {
     const newer = liveOwnership
       .withDependents([live])
       .find(({ place, id }) => place.folder === CLAIMS && !before.has(id));
@@ -207,6 +211,8 @@ export const volumeGuard: Guard = (step, outlook) => {
   const { action, stored, live, wanted } = step;
   if (action === 'create' && stored.place.folder === VOLUMES) return judgeVolume(stored, outlook);
   if (action === 'create' && stored.place.folder === CLAIMS) return judgeClaim(stored, outlook);
+  if (action === 'cancel' && live?.place.folder === VOLUMES && diskFateOf(live) === 'erased')
+    return blocked('Kubernetes is erasing its disk, as its reclaim policy says');
   if (action === 'update' && erasesDisk(wanted) && !erasesDisk(live))
     return blocked('its old reclaim policy would let Kubernetes erase its disk');
   return judgeWorkload(step, outlook) ?? judgeScaling(step, outlook) ?? judgeOperated(step, outlook);

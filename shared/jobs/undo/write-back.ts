@@ -7,9 +7,19 @@ import { folderPrefix } from '../../kubernetes/object-keys.ts';
 import { keysUnder } from '../../kubernetes/prefix.ts';
 import { applyGuards, sealed } from './guards.ts';
 import type { LiveObjects } from './live-objects.ts';
-import { isAlive, isSameObject, Ownership, ownersOf, SERVICES, type Stored, uidOf } from './objects.ts';
+import {
+  comesWithNamespace,
+  isAlive,
+  isSameObject,
+  namespaceId,
+  Ownership,
+  ownersOf,
+  SERVICES,
+  type Stored,
+  uidOf,
+} from './objects.ts';
 import { relinked, staysUnlinked, withLivingOwners } from './owner-links.ts';
-import { type Facts, isPending, type ObjectStep } from './plan-steps.ts';
+import { comesBack, type Facts, isPending, type ObjectStep } from './plan-steps.ts';
 import { markAddresses } from './reservations.ts';
 import { isUnedited, reversionOf } from './reverted.ts';
 import { stagesOf } from './stages.ts';
@@ -21,21 +31,27 @@ const NOTICEABLE_PAUSE = 10 * SECOND;
 
 export interface ObjectPlan {
   steps: ObjectStep[];
-  named?: string;
+  named?: string[];
   /** Its `now` and `newest` are those of `live`. */
   facts: Facts;
   live: LiveObjects;
 }
 
 /** Someone's change since the plan is a conflict. The cluster's own, as of a status, is taken into the write. */
-function catchUp(step: ObjectStep, { facts, named }: ObjectPlan): void {
+function catchUp(step: ObjectStep, { steps, facts, named }: ObjectPlan): void {
   const { action, stored, live: seen } = step;
   const live = facts.now.get(stored.id);
   if (action === 'link' || seen?.kv.modRevision === live?.kv.modRevision) return;
+  const isCancelled = (id: string) => steps.some((other) => other.action === 'cancel' && other.stored.id === id);
   if (action === 'delete' && !live) step.outcome = 'written';
+  // A controller makes these anew as soon as their namespace is active again.
+  else if (!seen && isAlive(live) && comesWithNamespace(stored) && isCancelled(namespaceId(stored)))
+    Object.assign(step, { action: 'keep', note: 'a new one has its name' }, reversionOf(stored, live, false, facts));
+  else if (action === 'cancel' && live && isSameObject(stored, live)) step.wanted = step.rewrite?.(live);
   else if (!seen || !isAlive(live) || !isUnedited(seen, live, facts.editor)) step.outcome = 'conflict';
   else if (action === 'update') {
-    step.wanted = reversionOf(stored, live, stored.id === named, facts)?.wanted;
+    const isNamed = named?.includes(stored.id) ?? false;
+    step.wanted = step.rewrite?.(live) ?? reversionOf(stored, live, isNamed, facts)?.wanted;
     if (!step.wanted) step.outcome = 'conflict';
   }
   step.live = live;
@@ -67,18 +83,20 @@ async function writeOnce({ facts, live }: ObjectPlan, steps: ObjectStep[]): Prom
   const { cluster, prefix, revision } = live;
   const ownership = new Ownership(facts.now);
   const writeOf = (step: ObjectStep) => {
-    const { action, wanted } = step;
-    return toWrite(step, action === 'create' && wanted ? withLivingOwners(wanted, ownership, facts) : wanted, facts);
+    const { wanted } = step;
+    return toWrite(step, comesBack(step) && wanted ? withLivingOwners(wanted, ownership, facts) : wanted, facts);
   };
   const note = (group: ObjectStep[], outcomes: Outcome[]) => {
     for (const [index, step] of group.entries()) if (outcomes[index] !== 'conflict') step.outcome = outcomes[index];
   };
 
   // A volume without its claim is released, so the two share a transaction.
-  const created = new Map(steps.filter(({ action }) => action === 'create').map((step) => [step.stored.id, step]));
+  const binding = new Map(
+    steps.filter(({ action, rebinds }) => action === 'create' || rebinds).map((step) => [step.stored.id, step]),
+  );
   const paired = new Set<ObjectStep>();
-  for (const claim of created.values()) {
-    const volume = created.get(volumeIdOf(claim.stored) ?? '');
+  for (const claim of binding.values()) {
+    const volume = binding.get(volumeIdOf(claim.stored) ?? '');
     if (!volume) continue;
     const outcome = await writeTogether(cluster.connection, [claim, volume].map(writeOf));
     note([claim, volume], [outcome, outcome]);
@@ -153,9 +171,7 @@ export async function writeBack(plan: ObjectPlan): Promise<void> {
 /** Marks what Kubernetes removes again. It returns once a whole period has passed in which nothing was removed. */
 export async function watchSettle({ steps, live }: ObjectPlan, period: number): Promise<void> {
   const { report, signal } = live.cluster;
-  let standing = steps.filter(
-    ({ action, outcome }) => outcome === 'written' && (action === 'create' || action === 'link'),
-  );
+  let standing = steps.filter((step) => step.outcome === 'written' && (comesBack(step) || step.action === 'link'));
   if (!standing.length) return;
   if (period) report.info(`Watching ${plural(standing.length, 'object')} for ${formatDuration(period)}.`);
   await live.refresh();

@@ -63,7 +63,10 @@ test('an owner brings only its dependents, and an unreadable neighbour is named'
 test.each([
   ['its namespace is gone', {}],
   ['namespace/shop is still terminating', { 'namespaces/shop': TERMINATING }],
-  ['another object has its name', { ...SHOP, 'deployments/shop/web': { metadata: { uid: 'new' } } }],
+  [
+    'another object has its name',
+    { ...SHOP, 'deployments/shop/web': { metadata: { uid: 'new' }, spec: { paused: true } } },
+  ],
   ['deployment/web -n shop is still terminating', { ...SHOP, 'deployments/shop/web': TERMINATING }],
 ])('neither an owner nor its dependents are written when %s', (words, now) => {
   const items = plan('deployments/shop/web', { ...SHOP, ...CHAIN }, now);

@@ -1,0 +1,23 @@
+// How Helm stores a release: one Secret or ConfigMap for each version, and two annotations on each of its objects.
+import type { KubeObject } from '../../kubernetes/object.ts';
+import type { ObjectKey } from '../../kubernetes/object-keys.ts';
+
+/** `release` is such as `shop/web`, with its namespace first. */
+export function recordAt({ folder, namespace, name }: ObjectKey) {
+  const match = ['secrets', 'configmaps'].includes(folder) && name.match(/^sh\.helm\.release\.v1\.(.+)\.v(\d+)$/);
+  return match ? { name: match[1], release: `${namespace}/${match[1]}`, version: Number(match[2]) } : undefined;
+}
+
+/** The release that an object belongs to, or is a record of. */
+export function releaseOf(place: ObjectKey, object?: KubeObject): string | undefined {
+  const [namespace, name] = ['namespace', 'name'].map(
+    (part) => object?.metadata.annotations?.[`meta.helm.sh/release-${part}`],
+  );
+  return recordAt(place)?.release ?? (name && `${namespace}/${name}`);
+}
+
+/** `helm uninstall` begins by marking the newest record. Written back like that, the release cannot be upgraded. */
+export function isUninstalled(object?: KubeObject): boolean {
+  const { owner, status = '' } = object?.metadata.labels ?? {};
+  return owner === 'helm' && ['uninstalling', 'uninstalled'].includes(status);
+}
