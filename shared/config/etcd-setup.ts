@@ -73,7 +73,7 @@ export function readSetupFile(file: string): string {
   return readSettingsFile(file, { orElse });
 }
 
-export function parseSetupYaml(file: string, text: string): unknown {
+export function parseSetupYaml(file: string, text: string, { firstOnly = true } = {}): unknown {
   const hint = "Correct it, or name etcd's YAML file, its pod's manifest, or a file of ETCD_NAME=value lines.";
-  return parseSettingsYaml(text, (fault) => usage(`${file} ${fault}.`, hint));
+  return parseSettingsYaml(text, (fault) => usage(`${file} ${fault}.`, hint), { firstOnly });
 }

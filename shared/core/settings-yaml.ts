@@ -35,8 +35,11 @@ function repeatedKeyIn(document: Document): number | undefined {
   return offset;
 }
 
-/** `refuse` gets a clause such as "is not valid YAML". The parser's own words quote the file, which may hold secrets. */
-export function parseSettingsYaml(text: string, refuse: (fault: string) => Error): unknown {
+/**
+ * `refuse` gets a clause such as "is not valid YAML". The parser's own words quote the file, which may hold secrets.
+ * `firstOnly` is for a file whose real reader passes over a second document, as etcd, the kubelet and the API server do.
+ */
+export function parseSettingsYaml(text: string, refuse: (fault: string) => Error, { firstOnly = false } = {}): unknown {
   const excess = excessIn(text);
   if (excess) throw refuse(excess);
 
@@ -49,8 +52,7 @@ export function parseSettingsYaml(text: string, refuse: (fault: string) => Error
     // Each of `uniqueKeys` and `prettyErrors` takes time in the square of the file's size.
     const options = { uniqueKeys: false, prettyErrors: false, stringKeys: true, merge: true, lineCounter };
     const document = parseDocument(text, { ...options, logLevel: 'error' });
-    // etcd and the API server read the first document, and pass over whatever follows a `---`.
-    const error = document.errors.find(({ code }) => code !== 'MULTIPLE_DOCS');
+    const error = document.errors.find(({ code }) => !firstOnly || code !== 'MULTIPLE_DOCS');
     offset = error?.pos[0] ?? repeatedKeyIn(document);
     if (offset === undefined) return document.toJS();
   } catch {

@@ -1,5 +1,6 @@
 // kubectl's label selectors, such as `app=web,tier in (a,b),!canary`.
 import { usage } from '../core/errors.ts';
+import { fieldOf, listAt, recordsAt } from './object.ts';
 
 export interface Requirement {
   label: string;
@@ -37,6 +38,26 @@ export function parseLabelSelector(text: string): Requirement[] {
       "Write it as for kubectl, such as app=web, app!=web, 'tier in (a,b)', app or '!app', with commas between.",
     );
   });
+}
+
+const TESTS: Record<string, Requirement['test']> = {
+  In: 'in',
+  NotIn: 'notin',
+  Exists: 'exists',
+  DoesNotExist: 'absent',
+};
+
+/** A selector as an object holds it. */
+export function requirementsOf(selector: unknown): Requirement[] {
+  const labels = Object.entries(fieldOf(selector, 'matchLabels') ?? {});
+  return [
+    ...labels.map(([label, value]): Requirement => ({ label, test: 'in', values: [String(value)] })),
+    ...recordsAt(selector, 'matchExpressions').map(({ key, operator, values }) => ({
+      label: String(key),
+      test: TESTS[String(operator)] ?? 'in',
+      values: listAt(values).map(String),
+    })),
+  ];
 }
 
 function isMet({ test, values }: Requirement, value: string | undefined): boolean {

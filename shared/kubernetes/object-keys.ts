@@ -58,3 +58,6 @@ export function resourceName({ folder, group, plural }: ObjectKey): string {
 
 /** Such as `deployment/web`. Every command takes this form. */
 export const objectName = (key: ObjectKey) => `${resourceName(key)}/${key.name}`;
+
+/** The name that the CRD of a custom resource has. */
+export const definitionName = ({ plural, group }: ObjectKey) => `${plural}.${group}`;

@@ -104,3 +104,7 @@ export function listAt(value: unknown, ...path: string[]): unknown[] {
 
 /** The objects in such a list. */
 export const recordsAt = (value: unknown, ...path: string[]) => listAt(value, ...path).filter(isRecord);
+
+/** The API server makes and removes it by itself, as it does a CRD's APIService. */
+export const isAutomanaged = (object?: KubeObject) =>
+  fieldOf(object, 'metadata', 'labels', 'kube-aggregator.kubernetes.io/automanaged') !== undefined;

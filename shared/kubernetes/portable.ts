@@ -1,6 +1,7 @@
 // Removes from an object what its cluster set, so that `kubectl apply` takes it in another.
-import { containersOf } from './export/pod-forms.ts';
+
 import { fieldOf, isRecord, type KubeObject, LAST_APPLIED, listAt, recordsAt } from './object.ts';
+import { containersOf } from './workloads.ts';
 
 const SERVER_METADATA = [
   'creationTimestamp',

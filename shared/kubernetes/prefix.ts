@@ -11,6 +11,9 @@ const DEFAULT_PREFIX = '/registry/';
 export const OPENSHIFT_PREFIX = '/kubernetes.io/';
 /** Every API server makes this namespace, and refuses to delete it. */
 const MARKER = '/namespaces/kube-system';
+const USUAL_PREFIXES = [DEFAULT_PREFIX, OPENSHIFT_PREFIX];
+const markerUnder = (prefix: string) => prefix + MARKER.slice(1);
+export const USUAL_MARKERS = USUAL_PREFIXES.map((prefix) => Buffer.from(markerUnder(prefix)));
 const MAX_PREFIXES_SHOWN = 20;
 
 const LOOK_AT_KEYS =
@@ -58,8 +61,8 @@ export class PrefixSearch {
   /** It reads no value, and does not list the keys under a usual prefix, which are nearly all that there are. */
   async look(state: State): Promise<void> {
     const note = (name: string) => this.note(name);
-    for (const prefix of this.#chosen ? [this.#chosen] : [DEFAULT_PREFIX, OPENSHIFT_PREFIX]) {
-      await eachName(state, exactly(prefix + MARKER.slice(1)), note);
+    for (const prefix of this.#chosen ? [this.#chosen] : USUAL_PREFIXES) {
+      await eachName(state, exactly(markerUnder(prefix)), note);
       if (!this.#marked.has(prefix)) continue;
       if (!this.#chosen) await eachName(state, ANY_PREFIX, note, keysUnder(prefix));
       return;

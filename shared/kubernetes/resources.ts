@@ -16,6 +16,7 @@ export interface NamedResource extends Resource {
 }
 
 export const DEFINITIONS = 'apiextensions.k8s.io/customresourcedefinitions';
+export const NODES = 'minions';
 
 const textsOf = (value: unknown) => (Array.isArray(value) ? value.filter((each) => typeof each === 'string') : []);
 

@@ -2,8 +2,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { tempDir } from '../../local/processes.ts';
+import { readYaml } from '../../shared/config/distributions/distribution.ts';
 import { parseEnvironmentFile } from '../../shared/config/environment-file.ts';
-import { COMPUTED } from '../../shared/config/etcd-setup.ts';
+import { COMPUTED, parseSetupYaml } from '../../shared/config/etcd-setup.ts';
 import { readSettingsFile, readSettingsInput, SETTINGS_LIMIT } from '../../shared/core/settings-file.ts';
 import { parseSettingsYaml } from '../../shared/core/settings-yaml.ts';
 
@@ -38,8 +39,9 @@ describe('YAML', () => {
     expect(parse('a: &a {x: 1}\nb: &b {y: 2}\nc:\n  <<: *a\n  <<: *b').c).toEqual({ x: 1, y: 2 });
   });
 
-  test('only the first document counts, as in etcd and the API server', () => {
-    for (const rest of ['', 'b: 2', 'b: [']) expect(parse(`---\na: 1\n---\n${rest}`)).toEqual({ a: 1 });
+  test("a second document is passed over in etcd's files, and refused in a distribution's", () => {
+    for (const rest of ['', 'b: 2', 'b: [']) expect(parseSetupYaml('f', `---\na: 1\n---\n${rest}`)).toEqual({ a: 1 });
+    expect(() => readYaml(fileWith('a: 1\n---\nb: 2'))).toThrow('not valid YAML, at line 2');
   });
 
   test.each([
@@ -48,6 +50,7 @@ describe('YAML', () => {
     ['many errors on a line', '}'.repeat(40_000), 'not valid YAML, at line 1'],
     ['deep nesting', '['.repeat(40_000), /not valid YAML|too deeply/],
     ['a repeated key', 'a:\n  secret: 1\n  secret: 2', /^is not valid YAML, at line 3$/],
+    ['a second document', 'a: 1\n---\nb: 2', 'not valid YAML, at line 2'],
   ])('a file with %s is refused', (_, text, fault) => {
     expect(() => parse(text)).toThrow(fault);
   });

@@ -1,6 +1,7 @@
 // What only earlier releases of Kubernetes stored, so that a current API server cannot make it for a test.
 import { expect, test } from 'vitest';
 import { exportObjects } from '../../shared/jobs/inspect/object-export.ts';
+import { dependenciesOf } from '../../shared/kubernetes/export/dependencies.ts';
 import { parseObjectKey } from '../../shared/kubernetes/object-keys.ts';
 
 /** Exports `{ 'folder/namespace/name': fields }`, from a cluster that holds nothing else. */
@@ -78,7 +79,88 @@ test('No silent failure: what would be refused, or run differently, is named', a
 
 test('a renamed default namespace is made, and holds no Helm record of the old one', async () => {
   const release = { kind: 'Secret', type: 'helm.sh/release.v1' };
-  const objects = { 'namespaces/default': { kind: 'Namespace' }, 'secrets/default/release': release };
-  expect(Object.keys(await exported(objects))).toEqual(['release']);
+  const objects = {
+    'namespaces/default': { kind: 'Namespace' },
+    'secrets/default/sh.helm.release.v1.a.v1': release,
+    'configmaps/default/sh.helm.release.v1.b.v1': { kind: 'ConfigMap' },
+  };
+  expect(Object.keys(await exported(objects))).toHaveLength(2);
   expect(Object.keys(await exported(objects, { toNamespace: 'copy' }))).toEqual(['copy']);
+});
+
+test("a copy that would use the original's Services is refused", async () => {
+  const text = (value) => ({ kind: 'ConfigMap', data: { value } });
+  const harmless = {
+    'services/specs/default/db': { kind: 'Service' },
+    'configmaps/default/other': text('db db.default.example.com mydb.default db.not-default.svc log.default'),
+  };
+  expect(Object.keys(await exported(harmless, { toNamespace: 'copy' }))).toEqual(['other', 'db']);
+  const pointing = {
+    ...harmless,
+    'configmaps/default/long': text('http://cache.default.svc.cluster.local'),
+    'configmaps/default/short': text('hosts:\ndb-0.DB.default:5432'),
+    'secrets/default/login': { kind: 'Secret', data: { url: btoa('postgres://me@db.default/shop') } },
+  };
+  await expect(exported(pointing, { toNamespace: 'copy' })).rejects.toMatchObject({
+    code: 'not-portable',
+    details: { objects: ['configmap/long in default', 'configmap/short in default', 'secret/login in default'] },
+  });
+  expect(Object.keys(await exported(pointing))).toHaveLength(5);
+});
+
+const annotated = (annotations, spec = {}) => ({
+  apiVersion: 'apps/v1',
+  kind: 'Deployment',
+  spec: { template: { metadata: { annotations }, spec } },
+});
+
+test('seccomp annotations become fields, unless the old cluster did not read them either', async () => {
+  const annotations = {
+    'seccomp.security.alpha.kubernetes.io/pod': 'docker/default',
+    'container.seccomp.security.alpha.kubernetes.io/a': 'localhost/a.json',
+    'container.seccomp.security.alpha.kubernetes.io/b': 'runtime/default',
+  };
+  const b = { name: 'b', securityContext: { seccompProfile: { type: 'Unconfined' } } };
+  const web = annotated(annotations, { securityContext: { runAsUser: 1 }, containers: [{ name: 'a' }, b] });
+  const objects = { 'deployments/default/web': web };
+  expect((await exported(objects)).web.spec.template).toEqual({
+    metadata: { annotations: {} },
+    spec: {
+      securityContext: { runAsUser: 1, seccompProfile: { type: 'RuntimeDefault' } },
+      containers: [
+        { name: 'a', securityContext: { seccompProfile: { type: 'Localhost', localhostProfile: 'a.json' } } },
+        b,
+      ],
+    },
+  });
+  const sign = { 'configmaps/kube-system/kube-apiserver-legacy-service-account-token-tracking': { kind: 'ConfigMap' } };
+  expect((await exported({ ...objects, ...sign })).web.spec).toEqual(web.spec);
+});
+
+test('an annotation that is no longer read, and has no exact field, is named', async () => {
+  const critical = { 'scheduler.alpha.kubernetes.io/critical-pod': '' };
+  const unready = { 'service.alpha.kubernetes.io/tolerate-unready-endpoints': 'true' };
+  const exporting = exported({
+    'deployments/default/a': annotated({ 'security.alpha.kubernetes.io/sysctls': 'kernel.shm_rmid_forced=1' }),
+    'deployments/default/b': annotated({ 'seccomp.security.alpha.kubernetes.io/pod': 'odd' }),
+    'deployments/kube-system/c': annotated(critical),
+    'deployments/kube-system/fine': annotated(critical, { priorityClassName: 'system-node-critical' }),
+    'services/specs/default/d': { kind: 'Service', metadata: { annotations: unready } },
+  });
+  const objects = [
+    'deployment/a in default',
+    'deployment/b in default',
+    'deployment/c in kube-system',
+    'service/d in default',
+  ];
+  await expect(exporting).rejects.toMatchObject({ code: 'not-portable', details: { objects } });
+});
+
+test('an aggregated role brings the roles that its selector chooses', () => {
+  const role = (labels, rest) => ({ kind: 'ClusterRole', metadata: { labels }, ...rest });
+  const selector = { matchLabels: { to: 'all' }, matchExpressions: [{ key: 'old', operator: 'DoesNotExist' }] };
+  const placed = (name, object) => ({ place: parseObjectKey('', `clusterroles/${name}`), object });
+  const all = placed('all', role({}, { aggregationRule: { clusterRoleSelectors: [selector] } }));
+  const candidates = [{ to: 'all' }, { to: 'all', old: '' }, {}].map((labels, at) => placed(`r${at}`, role(labels)));
+  expect(dependenciesOf([all], candidates)).toEqual([candidates[0]]);
 });

@@ -125,8 +125,7 @@ test('a whole cluster applies, with old versions as its API server reads them, a
 test('a renamed copy stands beside the original, and refers to itself', async () => {
   // The copy keeps this Service's node port.
   await target.kubectl('delete', 'service/door', '-n', 'shop');
-  const { stderr } = await exportAndApply('-n', 'shop', '--with-dependencies', '--to-namespace', 'copy');
-  expect(stderr).toMatch(/secret\/login in shop: .*names a Service in shop/);
+  await exportAndApply('-n', 'shop', '--with-dependencies', '--to-namespace', 'copy');
   const names = ['rolebinding/robot', 'clusterrolebinding/robot-copy', 'clusterrolebinding/robot'];
   const { items } = await get(target, 'copy', ...names);
   expect(items.map(({ subjects }) => subjects[0].namespace)).toEqual(['copy', 'copy', 'shop']);

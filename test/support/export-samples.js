@@ -52,7 +52,7 @@ export const SHOP = [
   inShop(RBAC, 'RoleBinding', 'robot', readers('reader')),
   // Too large for the annotation of a client-side apply.
   inShop('v1', 'ConfigMap', 'boards', { data: { namespace: 'shop', board: 'x'.repeat(300_000) } }),
-  inShop('v1', 'Secret', 'login', { stringData: { password: 'hunter2', host: 'db.shop.svc' } }),
+  inShop('v1', 'Secret', 'login', { stringData: { password: 'hunter2', host: 'db' } }),
   inShop('v1', 'Service', 'web', { spec: { type: 'NodePort', selector: labels, ports: [{ port: 80 }] } }),
   inShop('v1', 'Service', 'door', { spec: { type: 'NodePort', ports: [{ port: 80, nodePort: 30001 }] } }),
   inShop('v1', 'Service', 'peers', { spec: { clusterIP: 'None', selector: labels } }),

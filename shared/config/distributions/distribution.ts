@@ -54,7 +54,9 @@ export interface Distribution {
 export const namesIn = (dir: string) => (existsSync(dir) ? readdirSync(dir).sort() : []);
 export const optional = (path: string): Wanted => ({ path, optional: true });
 export const isFile = (path: string) => statSync(path, { throwIfNoEntry: false })?.isFile();
-export const readYaml = (file: string) => parseSetupYaml(file, readSetupFile(file));
+/** A distribution may read a second document, so passing over one could miss a setting. */
+export const readYaml = (file: string, { firstOnly = false } = {}) =>
+  parseSetupYaml(file, readSetupFile(file), { firstOnly });
 
 /** Another `/etc`, as `LIFEBOAT_K3S_ETC` names it. */
 export const etcOf = (program: string) => process.env[`LIFEBOAT_${program.toUpperCase()}_ETC`] || '/etc';

@@ -54,7 +54,7 @@ function etcd(): EtcdSetup {
 
 /** The files of this host that a component's flags name, wherever they lie. */
 function filesNamedIn(manifest: string, component: string): NamedFiles {
-  const { flags, onHost } = readPodArguments(manifest, readYaml(manifest), component);
+  const { flags, onHost } = readPodArguments(manifest, readYaml(manifest, { firstOnly: true }), component);
   const unseen: string[] = [];
   const found: NamedFiles = { wanted: [], unseen };
   for (const [flag, value] of flags) {

@@ -116,7 +116,7 @@ class Rancher implements Distribution {
     const dropIns = join(this.#configDir, 'config.yaml.d');
     const more = namesIn(dropIns).filter((name) => /\.ya?ml$/.test(name));
     const files = [join(this.#configDir, 'config.yaml'), ...more.map((name) => join(dropIns, name))];
-    const documents = files.filter(isFile).map(readYaml);
+    const documents = files.filter(isFile).map((file) => readYaml(file));
     const unit = this.#inEtc(`systemd/system/${service}.service`);
     const unitFiles = [...withDropIns(unit), ...environment.map((name) => this.#inEtc(name))];
     const text = unitText(unitFiles);

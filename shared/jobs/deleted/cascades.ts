@@ -2,9 +2,9 @@
 
 import { indexBy } from '../../core/order.ts';
 import { END_OF_HISTORY } from '../../history/stretches.ts';
+import { recordAt } from '../../kubernetes/helm.ts';
 import { parseObjectKey } from '../../kubernetes/object-keys.ts';
 import type { Deletion, Ledger } from './ledger.ts';
-import { recordAt } from './releases.ts';
 import { holdersOf } from './sightings.ts';
 
 /** The kinds that come and go all day. */

@@ -2,15 +2,15 @@
 
 import { SECOND } from '../../core/units.ts';
 import { LeaseClock, tellsTime } from '../../history/lease-clock.ts';
+import { isUninstalled, releaseOf } from '../../kubernetes/helm.ts';
 import { meetsRequirements, type Requirement } from '../../kubernetes/labels.ts';
-import { type Decoder, listAt, type ObjectMeta } from '../../kubernetes/object.ts';
+import { type Decoder, isAutomanaged, listAt, type ObjectMeta } from '../../kubernetes/object.ts';
 import { type ObjectKey, parseObjectKey } from '../../kubernetes/object-keys.ts';
 import { keysUnder, type PrefixSearch } from '../../kubernetes/prefix.ts';
 import { DEFINITIONS, SeenResources } from '../../kubernetes/resources.ts';
 import type { Change, KeyValue } from '../../model/changes.ts';
 import type { State } from '../../model/key-range.ts';
 import { keyBytes, keyName } from '../../snapshot/keyspace.ts';
-import { isUninstalled, releaseOf } from './releases.ts';
 
 export interface Facts {
   createRevision: bigint;
@@ -175,7 +175,7 @@ export class Ledger {
       readable: true,
       uid: metadata.uid,
       owners: ownersOf(metadata),
-      isAutomatic: metadata.labels?.['kube-aggregator.kubernetes.io/automanaged'] !== undefined,
+      isAutomatic: isAutomanaged(object),
       hasLabels: meetsRequirements(this.#labels, metadata.labels ?? {}),
       deletedAt: deletedAtOf(metadata),
       finalizers: metadata.deletionTimestamp ? listAt(metadata, 'finalizers').map(String) : undefined,

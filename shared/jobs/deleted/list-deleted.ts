@@ -4,18 +4,18 @@ import { hasCode, LifeboatError } from '../../core/errors.ts';
 import { indexBy } from '../../core/order.ts';
 import { plural, shellWord } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
+import { recordAt } from '../../kubernetes/helm.ts';
 import type { Requirement } from '../../kubernetes/labels.ts';
 import type { Decoder } from '../../kubernetes/object.ts';
 import { objectName, resourceName } from '../../kubernetes/object-keys.ts';
 import { OPENSHIFT_PREFIX, PrefixSearch } from '../../kubernetes/prefix.ts';
-import { findResource, isResourceName } from '../../kubernetes/resources.ts';
+import { findResource, isResourceName, NODES } from '../../kubernetes/resources.ts';
 import { matchesKey, namesOnlyBuiltIns, parseSelector, type SelectorFlags } from '../../kubernetes/selector.ts';
 import type { ViewRequest } from '../../points/view.ts';
 import { MIN_BURST, runsOf } from './bursts.ts';
 import { Cascades, ROUTINE_FOLDERS } from './cascades.ts';
 import { type Deletion, Ledger } from './ledger.ts';
 import { namesPoint } from './period.ts';
-import { recordAt } from './releases.ts';
 import { type BlindSpot, type Coverage, type Sources, sweepHistory } from './sweep-history.ts';
 
 export interface DeletedRequest extends ViewRequest, SelectorFlags {
@@ -235,6 +235,8 @@ export async function listDeleted(sources: Sources, decoder: Decoder, request: D
   const mayJoin = (head: Deletion) =>
     head.aliveAt === head.begunBy - 1n &&
     head.goneBy !== undefined &&
+    // A burst's command would not bring a Node back.
+    head.place.folder !== NODES &&
     cascades.originOf(head) === head &&
     !cascades.isRoutine(head) &&
     !cascades.endsRelease(head);

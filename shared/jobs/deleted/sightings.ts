@@ -1,10 +1,10 @@
+import { isUninstalled } from '../../kubernetes/helm.ts';
 import type { Decoder } from '../../kubernetes/object.ts';
 import { builtInAt, type ObjectKey, objectKey, parseObjectKey } from '../../kubernetes/object-keys.ts';
 import { DEFINITIONS } from '../../kubernetes/resources.ts';
 import type { Change, KeyValue } from '../../model/changes.ts';
 import { exactly, type KeyRange } from '../../model/key-range.ts';
 import { type Past, versionsIn } from './past.ts';
-import { isUninstalled } from './releases.ts';
 
 export const NAMESPACES = 'namespaces';
 

@@ -3,14 +3,16 @@ import { collect } from '../../core/async.ts';
 import { LifeboatError } from '../../core/errors.ts';
 import type { Reporter } from '../../core/reporter.ts';
 import { plural, printable, someOf } from '../../core/text.ts';
-import { DEPENDENCY_FOLDERS, definitionName, dependenciesOf } from '../../kubernetes/export/dependencies.ts';
+import { DEPENDENCY_FOLDERS, dependenciesOf } from '../../kubernetes/export/dependencies.ts';
 import { type Find, isGenerated } from '../../kubernetes/export/generated.ts';
+import { SIGN_OF_1_27, toCurrentAnnotations } from '../../kubernetes/export/old-annotations.ts';
 import { inApplyOrder } from '../../kubernetes/export/order.ts';
 import { toCurrentPodForm } from '../../kubernetes/export/pod-forms.ts';
 import { moveToNamespace, namesServiceIn } from '../../kubernetes/export/rename.ts';
 import { toCurrentDefinition, toCurrentVersion, toDefinedVersion } from '../../kubernetes/export/versions.ts';
+import { recordAt } from '../../kubernetes/helm.ts';
 import type { Decoder, KubeObject, Placed } from '../../kubernetes/object.ts';
-import { builtInAt, objectKey, parseObjectKey } from '../../kubernetes/object-keys.ts';
+import { builtInAt, definitionName, objectKey, parseObjectKey } from '../../kubernetes/object-keys.ts';
 import { portable } from '../../kubernetes/portable.ts';
 import { keysUnder } from '../../kubernetes/prefix.ts';
 import { DEFINITIONS } from '../../kubernetes/resources.ts';
@@ -44,7 +46,10 @@ const isReadable = (item: Item): item is Item & Placed => item.object !== undefi
 const namesOf = (items: Pick<Item, 'place'>[]) => someOf(items.map(({ place }) => printable(placeText(place))));
 
 /** The objects that are not selected, but may be needed, or tell something about those that are. */
-async function readSurroundings({ state, selector: { prefix }, decoder }: Source, items: Item[]): Promise<Item[]> {
+async function readSurroundings(
+  { state, selector: { prefix, namespace }, decoder }: Source,
+  items: Item[],
+): Promise<Item[]> {
   const selected = new Set(items.map(idOf));
   const definitions = new Set(items.map(({ place }) => definitionName(place)));
   const isWanted = (key: string) => {
@@ -52,8 +57,8 @@ async function readSurroundings({ state, selector: { prefix }, decoder }: Source
     if (!place || selected.has(idOf({ place }))) return false;
     if (place.folder === DEFINITIONS) return definitions.has(place.name);
     if (place.folder === 'services/specs')
-      return selected.has(objectKey('', { ...place, folder: 'services/endpoints' }));
-    return DEPENDENCY_FOLDERS.includes(place.folder);
+      return place.namespace === namespace || selected.has(objectKey('', { ...place, folder: 'services/endpoints' }));
+    return DEPENDENCY_FOLDERS.includes(place.folder) || idOf({ place }) === objectKey('', SIGN_OF_1_27);
   };
   return (await collect(state.read(keysUnder(prefix), isWanted))).flatMap((stored) => {
     const place = parseObjectKey(prefix, stored.key);
@@ -91,23 +96,36 @@ function withoutUnwanted({ selector, report }: Source, items: Item[], find: Find
   if (!options.withFinished) leaveOut('that had finished, and would run again (see --with-finished)', hasFinished);
   // With such a record, `helm upgrade` of the copy could delete the original's objects.
   if (options.toNamespace)
-    leaveOut('in which Helm recorded the old namespace', ({ object }) => object.type === 'helm.sh/release.v1');
+    leaveOut('in which Helm recorded the old namespace', ({ place }) => recordAt(place) !== undefined);
   return kept;
 }
 
 /** Changes the object in place, or says why no current form means the same. */
-function toCurrentForm({ place, object, decoded }: Item & Placed, find: Find): string | undefined {
+function toCurrentForm(
+  { place, object, decoded }: Item & Placed,
+  find: Find,
+  readsOldAnnotations: boolean,
+): string | undefined {
   if (decoded.object && decoded.removed) return `Kubernetes has removed ${decoded.removed.join(', ')}.`;
   if (place.folder === DEFINITIONS) return toCurrentDefinition(object);
-  if (builtInAt(place) || !place.group) return toCurrentVersion(object) ?? toCurrentPodForm(object);
+  if (builtInAt(place) || !place.group) {
+    const obstacle = toCurrentVersion(object) ?? toCurrentPodForm({ place, object });
+    return obstacle ?? (readsOldAnnotations ? toCurrentAnnotations({ place, object }) : undefined);
+  }
   const definition = find(DEFINITIONS, definitionName(place));
   return definition && toDefinedVersion(object, definition);
 }
 
-function move({ selector: { namespace: from = '' }, report }: Source, objects: Placed[], to: string): void {
-  for (const each of objects) moveToNamespace(each, from, to);
-  const pointing = objects.filter(({ object }) => namesServiceIn(object, from));
-  if (pointing.length) report.warn(`${namesOf(pointing)}: Text still names a Service in ${from}. Edit it if need be.`);
+/** Moves an object to the namespace `to` in place, or says why it cannot. */
+function mover({ namespace: from = '' }: Selector, to: string | undefined, known: Item[]) {
+  const services = known.filter(({ place }) => place.folder === 'services/specs' && place.namespace === from);
+  const names = services.map(({ place }) => place.name);
+  return (each: Placed): string | undefined => {
+    if (to === undefined || to === from) return undefined;
+    if (each.place.namespace && namesServiceIn(each.object, from, names))
+      return `Its text names a Service in ${from}, so the copy would use the original's.`;
+    moveToNamespace(each, from, to);
+  };
 }
 
 function sayHowToApply(report: Reporter, objects: Placed[], find: Find): void {
@@ -128,6 +146,8 @@ export async function exportObjects(
   const surroundings = await readSurroundings(source, items);
   const known = new Map([...items, ...surroundings].map((item) => [idOf(item), item.object]));
   const find: Find = (folder, name, namespace) => known.get(objectKey('', { folder, name, namespace }));
+  const readsOldAnnotations = !known.has(objectKey('', SIGN_OF_1_27));
+  const move = mover(selector, options.toNamespace, [...items, ...surroundings]);
 
   if (options.withDependencies || options.onlyCrds) items = [...items, ...dependenciesOf(items, surroundings)];
   if (options.onlyCrds) items = items.filter(({ place }) => place.folder === DEFINITIONS);
@@ -141,13 +161,14 @@ export async function exportObjects(
     shortfalls.note(placeText(place), decoded);
     if (!isReadable(item)) continue;
     const object = structuredClone(item.object);
-    const obstacle = toCurrentForm({ ...item, object }, find);
+    const unfit = toCurrentForm({ ...item, object }, find, readsOldAnnotations);
+    const copy = { ...item, object: portable(object) };
+    const obstacle = unfit ?? move(copy);
     if (obstacle) {
       refused.push(placeText(place));
       report.warn(printable(`${placeText(place)}: ${obstacle}`));
-    } else exported.push({ ...item, object: portable(object) });
+    } else exported.push(copy);
   }
-  if (options.toNamespace && options.toNamespace !== selector.namespace) move(source, exported, options.toNamespace);
 
   await print(inApplyOrder(exported.map(({ object }) => object)), exported);
   sayHowToApply(report, exported, find);

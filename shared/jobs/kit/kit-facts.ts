@@ -44,7 +44,7 @@ function keyNamesOf(provider: unknown): string[] {
 /** Undefined unless `text` is an API server's encryption configuration. */
 export function encryptionKeysIn(text: string): string[] | undefined {
   if (!text.includes('EncryptionConfig')) return undefined;
-  const config = attempt(() => parseSettingsYaml(text, Error));
+  const config = attempt(() => parseSettingsYaml(text, Error, { firstOnly: true }));
   // The API server still takes the older name.
   if (!['EncryptionConfiguration', 'EncryptionConfig'].includes(String(fieldOf(config, 'kind')))) return undefined;
   return listAt(config, 'resources').flatMap((resource) => listAt(resource, 'providers').flatMap(keyNamesOf));

@@ -2,7 +2,7 @@
 import { collect } from '../../core/async.ts';
 import type { Connection } from '../../etcd/connection.ts';
 import { liveNames, liveState, liveValues } from '../../etcd/live-history.ts';
-import { keysUnder, PrefixSearch } from '../../kubernetes/prefix.ts';
+import { keysUnder, PrefixSearch, USUAL_MARKERS } from '../../kubernetes/prefix.ts';
 import { encryptionOf } from '../../kubernetes/values.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import { keyName } from '../../snapshot/keyspace.ts';
@@ -16,7 +16,6 @@ export const CA_PLACES = [
 
 /** Above this many keys only the usual prefixes are tried, since a search for others lists every key. */
 const MAX_KEYS_SEARCHED = 50_000;
-const USUAL_MARKERS = ['/registry/', '/kubernetes.io/'].map((prefix) => Buffer.from(`${prefix}namespaces/kube-system`));
 
 /** The hashes of the CAs in one of those ConfigMaps. PEM is plain text in each of Kubernetes' encodings. */
 export const authoritiesOf = (value: Buffer) =>

@@ -1,7 +1,9 @@
 // A write to etcd bypasses those who hand out addresses and disks, so none of that may get a second holder here.
+
 import { fieldOf, listAt } from '../../kubernetes/object.ts';
 import type { ObjectKey } from '../../kubernetes/object-keys.ts';
-import { commandName, idOf, NODES, SERVICES, type Stored, specOf, VOLUMES } from './objects.ts';
+import { NODES } from '../../kubernetes/resources.ts';
+import { commandName, idOf, SERVICES, type Stored, specOf, VOLUMES } from './objects.ts';
 import { blocked, type Guard, type Outlook } from './plan-steps.ts';
 import { GIVE_CONFIG } from './remedies.ts';
 import { diskOf } from './volumes.ts';

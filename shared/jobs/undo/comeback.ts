@@ -1,7 +1,7 @@
 // Whether a deleted object should come back, and in which form. Work that has finished must not start again.
 import { isoTime } from '../../core/units.ts';
-import { type Draft, fieldOf, listAt } from '../../kubernetes/object.ts';
-import { DEFINITIONS } from '../../kubernetes/resources.ts';
+import { type Draft, fieldOf, isAutomanaged, listAt } from '../../kubernetes/object.ts';
+import { DEFINITIONS, NODES } from '../../kubernetes/resources.ts';
 import { describeValue, isKubernetes } from '../../kubernetes/values.ts';
 import { newApiVersion } from './definitions.ts';
 import { hasFinished, isExpiredJob, wouldRunAgain } from './finished-work.ts';
@@ -12,7 +12,6 @@ import {
   definitionId,
   idOf,
   isTerminating,
-  NODES,
   type Objects,
   SERVICES,
   type Stored,
@@ -40,7 +39,7 @@ export function whyMadeAnew(stored: Stored, objects: Objects): string | undefine
   const labels = stored.object?.metadata.labels;
   if (place.folder === 'pods' && controllerOf(stored)) return 'its controller makes new Pods';
   if (place.folder === CLAIMS && controllerOf(stored)?.kind === 'Pod') return 'it lives only as long as its Pod';
-  if (labels?.['kube-aggregator.kubernetes.io/automanaged']) return 'the API server makes it again';
+  if (isAutomanaged(stored.object)) return 'the API server makes it again';
   // The endpoints of a Service without a selector were written by hand.
   const service = objects.get(idOf({ ...place, folder: SERVICES }));
   const isManagedEndpoints = place.folder === 'services/endpoints' && specOf(service, 'selector');

@@ -1,5 +1,6 @@
 // The one set of guards. They run on the plan, and again on a fresh reading of the cluster before each write.
 
+import { NODES } from '../../kubernetes/resources.ts';
 import { addressGuard } from './addresses.ts';
 import { stillTerminating } from './cancel.ts';
 import { whyMadeAnew } from './comeback.ts';
@@ -17,7 +18,6 @@ import {
   isContainer,
   isSameObject,
   isTerminating,
-  NODES,
   namespaceId,
   Ownership,
   ownersOf,

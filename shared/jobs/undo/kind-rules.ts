@@ -1,8 +1,8 @@
 // What a person cannot edit in a live object of each built-in kind: what the cluster decides, and what is immutable.
 import { type Draft, fieldOf, listAt } from '../../kubernetes/object.ts';
 import { JOB_LABELS, SERVER_ANNOTATIONS } from '../../kubernetes/portable.ts';
-import { DEFINITIONS } from '../../kubernetes/resources.ts';
-import { CLAIMS, NODES, SERVICES, type Stored, VOLUMES } from './objects.ts';
+import { DEFINITIONS, NODES } from '../../kubernetes/resources.ts';
+import { CLAIMS, SERVICES, type Stored, VOLUMES } from './objects.ts';
 
 /** These have no status and no bindings, so their old bytes are their old content. */
 export const ONLY_DATA = ['secrets', 'configmaps'];

@@ -1,7 +1,14 @@
 // Kubernetes' objects at one revision, and the questions that an undo asks about them.
 import { shellWord } from '../../core/text.ts';
 import { type Decoder, fieldOf, type KubeObject, listAt, type OwnerReference } from '../../kubernetes/object.ts';
-import { builtInAt, type ObjectKey, objectKey, objectName, parseObjectKey } from '../../kubernetes/object-keys.ts';
+import {
+  builtInAt,
+  definitionName,
+  type ObjectKey,
+  objectKey,
+  objectName,
+  parseObjectKey,
+} from '../../kubernetes/object-keys.ts';
 import { keysUnder, OPENSHIFT_PREFIX } from '../../kubernetes/prefix.ts';
 import { DEFINITIONS } from '../../kubernetes/resources.ts';
 import type { KeyValue } from '../../model/changes.ts';
@@ -11,7 +18,6 @@ import { keyBytes } from '../../snapshot/keyspace.ts';
 export const SERVICES = 'services/specs';
 export const CLAIMS = 'persistentvolumeclaims';
 export const VOLUMES = 'persistentvolumes';
-export const NODES = 'minions';
 
 export interface Stored {
   /** Its key without the prefix. */
@@ -78,8 +84,7 @@ export const commandName = (place: ObjectKey) =>
 
 export const namespaceId = ({ place }: Stored) => idOf({ folder: 'namespaces', name: place.namespace ?? '' });
 
-export const definitionId = ({ place }: Stored) =>
-  idOf({ folder: DEFINITIONS, name: `${place.plural}.${place.group}` });
+export const definitionId = ({ place }: Stored) => idOf({ folder: DEFINITIONS, name: definitionName(place) });
 
 /** Whether a namespace or a CRD holds the object. */
 export const isInside = (stored: Stored, container: Stored) =>

@@ -2,7 +2,6 @@
 
 import { collect } from '../../core/async.ts';
 import { LifeboatError, usage } from '../../core/errors.ts';
-import { HOUR } from '../../core/units.ts';
 import { liveState } from '../../etcd/live-history.ts';
 import type { Editor } from '../../kubernetes/object.ts';
 import type { ObjectKey } from '../../kubernetes/object-keys.ts';
@@ -28,11 +27,7 @@ import { blocked, type Verdict, type Wish, writes } from './plan-steps.ts';
 import type { Choice, Known } from './planning.ts';
 import { GIVE_CONFIG } from './remedies.ts';
 import { type UndoOptions, type UndoRequest, undo } from './undo.ts';
-
-/** For how long after an unfinished run the same command means "go on". */
-const RESUME_WINDOW = HOUR;
-
-const isRecent = ({ startedAt }: { startedAt: number }) => startedAt > Date.now() - RESUME_WINDOW;
+import { isRecent } from './unfinished.ts';
 
 export interface RevertRequest extends UndoRequest {
   /** Raw keys, or Kubernetes objects. */

@@ -1,11 +1,13 @@
 // A live object with its old content: what a person could have edited goes back, and everything else stays.
+
 import { isDeepStrictEqual } from 'node:util';
 import { someOf } from '../../core/text.ts';
 import { changedFields, editsBetween } from '../../kubernetes/field-changes.ts';
 import { type Draft, type Editor, fieldOf, listAt } from '../../kubernetes/object.ts';
+import { NODES } from '../../kubernetes/resources.ts';
 import { canConvert, findVersion, noteStorageVersion, versionOf } from './definitions.ts';
 import { immutableAmong, keepDecided, ONLY_DATA, setField } from './kind-rules.ts';
-import { CLAIMS, definitionId, isSameObject, NODES, type Stored, toStored, VOLUMES } from './objects.ts';
+import { CLAIMS, definitionId, isSameObject, type Stored, toStored, VOLUMES } from './objects.ts';
 import { blocked, type Facts, type ObjectStep, type Verdict } from './plan-steps.ts';
 import { GIVE_CONFIG } from './remedies.ts';
 

@@ -3,8 +3,9 @@
 
 import { hasCode, LifeboatError, usage } from '../../core/errors.ts';
 import { compare, minOf } from '../../core/order.ts';
-import { DAY, HOUR, isoTime, SECOND } from '../../core/units.ts';
+import { DAY, isoTime, SECOND } from '../../core/units.ts';
 import { mayLieIn, mustLieIn, type Period, type Timing, timingIn } from '../../history/periods.ts';
+import { isUninstalled, recordAt } from '../../kubernetes/helm.ts';
 import type { Editor } from '../../kubernetes/object.ts';
 import { PrefixSearch } from '../../kubernetes/prefix.ts';
 import { matchesKey, namesOnlyBuiltIns, parseSelector, type SelectorFlags } from '../../kubernetes/selector.ts';
@@ -13,15 +14,16 @@ import { matcher, type State } from '../../model/key-range.ts';
 import { keyName } from '../../snapshot/keyspace.ts';
 import { Cascades } from '../deleted/cascades.ts';
 import { type Deletion, Ledger } from '../deleted/ledger.ts';
-import { isUninstalled, recordAt } from '../deleted/releases.ts';
 import { sweepHistory } from '../deleted/sweep-history.ts';
 import type { Places } from './earlier-state.ts';
-import { commandName, idOf, isAlive, isSameObject, type Stored } from './objects.ts';
+import { commandName, idOf, isAlive, isSameObject } from './objects.ts';
 import { blocked, type Verdict, type Wish } from './plan-steps.ts';
 import type { Known } from './planning.ts';
+import { isReinstalled, refuseReinstalled, releaseIn } from './releases.ts';
 import { GIVE_CONFIG } from './remedies.ts';
 import { ENDPOINTS, wishToUndelete } from './targets.ts';
 import type { Selection } from './undo.ts';
+import { isRecent } from './unfinished.ts';
 
 /** Kubernetes' leases tell the time about every ten seconds. */
 const SLACK = 30 * SECOND;
@@ -31,30 +33,6 @@ export interface ManyRequest extends SelectorFlags {
   /** Each such as `deployment/web` or `release/shop`. Or kinds, such as `deploy,svc`. Empty for every kind. */
   objects: string[];
   period?: Period;
-}
-
-export const releaseIn = (word: string, namespace = 'default') => {
-  const [, name] = word.match(/^releases?\/(.+)$/i) ?? [];
-  return name && `${namespace}/${name}`;
-};
-
-/** Two histories of one name must not be mixed. `last` is the last revision before the uninstall. */
-function isReinstalled(release: string, last: bigint, { before, now }: Known): boolean {
-  const records = [...now.values()].filter(({ place }) => recordAt(place)?.release === release);
-  const isOld = (live: Stored) => {
-    const old = before.get(live.id);
-    return old !== undefined && old.kv.createRevision <= last && isSameObject(old, live);
-  };
-  return records.length > 0 && !records.some(isOld);
-}
-
-export function refuseReinstalled(release: string, last: bigint, known: Known): void {
-  if (isReinstalled(release, last, known))
-    throw new LifeboatError(
-      'conflict',
-      `The release ${release} has been installed again, and its old history would mix with the new. Nothing was changed.`,
-      'Undelete its objects by name, with --replace. For their names, give `lifeboat deleted` a kind.',
-    );
 }
 
 function stateOf(revision: bigint, values: KeyValue[]): State {
@@ -201,7 +179,7 @@ export function selectMany(places: Places, request: ManyRequest, editor: Editor,
   return {
     command: 'undelete',
     subject: JSON.stringify([prefix, objects.toSorted(compare), namespace, allNamespaces, selector]),
-    goesOnFrom: ({ startedAt }) => startedAt > Date.now() - HOUR,
+    goesOnFrom: isRecent,
     async withOwnPoint(use, resumed) {
       const timeOf = (end: keyof Period) => {
         const bound = resumed?.period?.[end] ?? request.period?.[end];

@@ -2,8 +2,9 @@
 
 import { collect } from '../../core/async.ts';
 import { hasCode, LifeboatError, usage } from '../../core/errors.ts';
-import { DAY, HOUR } from '../../core/units.ts';
+import { DAY } from '../../core/units.ts';
 import { liveState } from '../../etcd/live-history.ts';
+import { isUninstalled, recordAt, releaseOf } from '../../kubernetes/helm.ts';
 import type { Editor } from '../../kubernetes/object.ts';
 import { type ObjectKey, objectKey } from '../../kubernetes/object-keys.ts';
 import { PrefixSearch } from '../../kubernetes/prefix.ts';
@@ -13,7 +14,6 @@ import { exactly } from '../../model/key-range.ts';
 import type { Viewer } from '../../points/view.ts';
 import { withLastAlive } from '../deleted/last-alive.ts';
 import { resourcesKnowing } from '../deleted/past-resources.ts';
-import { isUninstalled, recordAt, releaseOf } from '../deleted/releases.ts';
 import { namesPoint, type Places, withPoint } from './earlier-state.ts';
 import {
   commandName,
@@ -27,11 +27,12 @@ import {
   toStored,
 } from './objects.ts';
 import type { Known } from './planning.ts';
+import { refuseReinstalled, releaseIn } from './releases.ts';
 import { GIVE_CONFIG } from './remedies.ts';
 import { wishToUndelete } from './targets.ts';
-import { type ManyRequest, refuseReinstalled, releaseIn, selectMany } from './undelete-many.ts';
+import { type ManyRequest, selectMany } from './undelete-many.ts';
 import { type Selection, type UndoOptions, type UndoRequest, undo } from './undo.ts';
-import { notedAs } from './unfinished.ts';
+import { isRecent, notedAs } from './unfinished.ts';
 
 export interface UndeleteRequest extends UndoRequest, ManyRequest {
   replace?: boolean;
@@ -120,7 +121,7 @@ async function selectAtPoint(places: Places, request: UndeleteRequest, prefix: s
   return {
     command: 'undelete',
     subject: JSON.stringify([prefix, objects, namespace]),
-    goesOnFrom: ({ startedAt }) => startedAt > Date.now() - HOUR,
+    goesOnFrom: isRecent,
     choose: async ({ revision }) => ({
       objects: {
         prefix,
@@ -145,9 +146,10 @@ async function selectOne(places: Places, request: UndeleteRequest, editor: Edito
     command: 'undelete',
     subject: key,
     // If the object was deleted once more, an old note must not choose the state.
-    goesOnFrom({ startedAt, left }) {
+    goesOnFrom(note) {
+      const { startedAt, left } = note;
       const wasNeverWritten = left?.includes(notedAs(key)) ?? true;
-      return isAlive(live) ? startedAt > Date.now() - DAY : wasNeverWritten && startedAt > Date.now() - HOUR;
+      return isAlive(live) ? startedAt > Date.now() - DAY : wasNeverWritten && isRecent(note);
     },
     withOwnPoint: (use) =>
       withLastAlive({ viewer, connection, prefix, key, decoder: editor }, ({ exact, asOf, ...earlier }) => {

@@ -1,8 +1,9 @@
 // What an undo does with each object: a pure function of the state then, the state now, and what was selected.
 
 import { compare } from '../../core/order.ts';
+import { isUninstalled, recordAt } from '../../kubernetes/helm.ts';
+import { NODES } from '../../kubernetes/resources.ts';
 import { isKubernetes } from '../../kubernetes/values.ts';
-import { isUninstalled, recordAt } from '../deleted/releases.ts';
 import { cancellationOf, stillTerminating } from './cancel.ts';
 import { comebackOf, whyMadeAnew, whyNeedless } from './comeback.ts';
 import { applyGuards } from './guards.ts';
@@ -84,6 +85,9 @@ function judgeMissing(old: Stored, wish: Wish, facts: Facts, ownership: Ownershi
   const needless = whyNeedless(old, isNamed, facts);
   // Leaving out the very object that was asked for is no success.
   if (needless) return { action: isNamed ? 'blocked' : 'skip', note: needless };
+  // Autoscalers remove Nodes all day, and Pods would be scheduled to one that has no machine.
+  if (!isNamed && !wish.overwrites && old.place.folder === NODES)
+    return { action: 'skip', note: `its machine may be gone. If not, run ${facts.remedies.undeleteLast(old)}` };
   if (!isNamed && !wish.cancels && hasWorkingController(old, facts, ownership))
     return { action: 'skip', note: LOOKED_AFTER };
   return comebackOf(old, isNamed, facts);

@@ -1,6 +1,8 @@
 // The note by which the same command finishes an undo that was interrupted, or that could not write everything.
+
 import * as z from 'zod';
 import { sha256 } from '../../core/bytes.ts';
+import { HOUR } from '../../core/units.ts';
 import { decimal } from '../../model/document.ts';
 import { lastOwnBackup } from '../../store/latest.ts';
 import type { Store } from '../../store/store.ts';
@@ -62,3 +64,6 @@ export async function noteFor(store: Store, topic: Topic) {
       write(left && { ...note, left: left.slice(0, MAX_KEYS_NOTED).map(notedAs) }),
   };
 }
+
+/** Later than this, the same command is more likely to be about another accident. */
+export const isRecent = ({ startedAt }: Pick<Unfinished, 'startedAt'>) => startedAt > Date.now() - HOUR;

@@ -1,6 +1,7 @@
 // Kubernetes releases a volume whose claim is missing or has another UID, and may then erase its disk. No backup of
 // etcd holds a disk. So a claim and its volume come back together, and a workload comes back only with its claims.
 import { fieldOf, listAt } from '../../kubernetes/object.ts';
+import { podOf } from '../../kubernetes/workloads.ts';
 import { hasFinished } from './finished-work.ts';
 import {
   CLAIMS,
@@ -28,16 +29,16 @@ import {
 } from './plan-steps.ts';
 import { GIVE_CONFIG, type Remedies } from './remedies.ts';
 
-/** Where each kind of workload has its Pods' spec. */
-const POD_SPECS = new Map([
-  ['pods', ['spec']],
-  ['cronjobs', ['spec', 'jobTemplate', 'spec', 'template', 'spec']],
-  ...['deployments', 'statefulsets', 'daemonsets', 'replicasets', 'controllers', 'jobs'].map(
-    (folder): [string, string[]] => [folder, ['spec', 'template', 'spec']],
-  ),
-]);
-
-export const WORKLOADS = [...POD_SPECS.keys()];
+export const WORKLOADS = [
+  'pods',
+  'cronjobs',
+  'deployments',
+  'statefulsets',
+  'daemonsets',
+  'replicasets',
+  'controllers',
+  'jobs',
+];
 
 /** Whether Kubernetes erases the disk once the volume is released. */
 export const erasesDisk = (volume?: Stored) =>
@@ -87,11 +88,10 @@ export function diskOf(volume: Stored): string {
 
 /** The claims among `objects` that a workload's Pods use. */
 function claimsUsedBy(workload: Stored | undefined, objects: Objects): Stored[] {
-  const path = POD_SPECS.get(workload?.place.folder ?? '');
-  if (!workload || !path || hasFinished(workload)) return [];
+  if (!workload || !WORKLOADS.includes(workload.place.folder) || hasFinished(workload)) return [];
   const { namespace, name } = workload.place;
   const isScaledDown = workload.place.folder === 'replicasets' && specOf(workload, 'replicas') === 0;
-  const volumes = isScaledDown ? [] : listAt(workload.object, ...path, 'volumes');
+  const volumes = isScaledDown ? [] : listAt(podOf(workload), 'spec', 'volumes');
   const names = volumes.map((volume) => fieldOf(volume, 'persistentVolumeClaim', 'claimName'));
   const start = Number(specOf(workload, 'ordinals', 'start') ?? 0);
   const end = start + Number(specOf(workload, 'replicas') ?? 1);

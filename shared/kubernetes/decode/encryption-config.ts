@@ -37,7 +37,9 @@ async function readDocument(path: string): Promise<unknown> {
   const orElse = (cause: unknown) => {
     throw usage(`The encryption configuration ${path} cannot be read (${messageOf(cause)}).`, HINT, cause);
   };
-  return parseSettingsYaml(await readSettingsInput(path, { orElse }), (fault) => invalid(path, fault));
+  return parseSettingsYaml(await readSettingsInput(path, { orElse }), (fault) => invalid(path, fault), {
+    firstOnly: true,
+  });
 }
 
 function listAt(path: string, holder: unknown, name: string, place: string): unknown[] {

@@ -1,26 +1,13 @@
 // The cluster-wide objects without which a namespace's objects are refused, or lack their rights.
-import { fieldOf, listAt, type Placed, recordsAt } from '../object.ts';
-import type { ObjectKey } from '../object-keys.ts';
+
+import { meetsRequirements, requirementsOf } from '../labels.ts';
+import { fieldOf, listAt, type Placed } from '../object.ts';
+import { definitionName } from '../object-keys.ts';
 import { DEFINITIONS } from '../resources.ts';
-import { podSpecOf } from './pod-forms.ts';
+import { podOf } from '../workloads.ts';
 import { namespaceOfSubject } from './rename.ts';
 
 export const DEPENDENCY_FOLDERS = ['clusterrolebindings', 'clusterroles', 'priorityclasses', 'runtimeclasses'];
-
-export const definitionName = ({ plural, group }: ObjectKey) => `${plural}.${group}`;
-
-function selects(selector: unknown, labels: unknown): boolean {
-  const meets = ({ key, operator, values }: Record<string, unknown>) => {
-    const label = fieldOf(labels, String(key));
-    const isThere = values ? listAt(values).includes(label) : label !== undefined;
-    return isThere === (operator === 'In' || operator === 'Exists');
-  };
-  const wanted = Object.entries(fieldOf(selector, 'matchLabels') ?? {});
-  return (
-    wanted.every(([key, value]) => fieldOf(labels, key) === value) &&
-    recordsAt(selector, 'matchExpressions').every(meets)
-  );
-}
 
 /** A candidate that cannot be read has no `object`. */
 type Candidate = Pick<Placed, 'place'> & Partial<Placed>;
@@ -30,9 +17,9 @@ function needs({ place, object }: Placed, { place: { folder, name }, object: can
     case DEFINITIONS:
       return name === definitionName(place);
     case 'priorityclasses':
-      return name === podSpecOf(object)?.priorityClassName;
+      return name === fieldOf(podOf({ place, object }), 'spec', 'priorityClassName');
     case 'runtimeclasses':
-      return name === podSpecOf(object)?.runtimeClassName;
+      return name === fieldOf(podOf({ place, object }), 'spec', 'runtimeClassName');
     case 'clusterrolebindings':
       if (place.folder !== 'serviceaccounts') return false;
       // One that cannot be read may be needed, and is reported.
@@ -41,7 +28,7 @@ function needs({ place, object }: Placed, { place: { folder, name }, object: can
       return (
         (fieldOf(object, 'roleRef', 'kind') === 'ClusterRole' && fieldOf(object, 'roleRef', 'name') === name) ||
         listAt(object, 'aggregationRule', 'clusterRoleSelectors').some((each) =>
-          selects(each, candidate?.metadata.labels),
+          meetsRequirements(requirementsOf(each), candidate?.metadata.labels ?? {}),
         )
       );
     default:

@@ -1,5 +1,5 @@
 // What a cluster makes for itself. A copy from another cluster would be a stale duplicate, or replace the right one.
-import { fieldOf, type KubeObject, listAt, type Placed } from '../object.ts';
+import { fieldOf, isAutomanaged, type KubeObject, listAt, type Placed } from '../object.ts';
 import { GENERATED_TOKEN } from '../portable.ts';
 
 /** Another object of the same cluster. */
@@ -31,8 +31,7 @@ function isMarkedAsDefault({ metadata: { labels = {}, annotations = {} } }: Kube
   if (fieldOf(labels, 'kubernetes.io/bootstrapping') === 'rbac-defaults')
     return fieldOf(annotations, 'rbac.authorization.kubernetes.io/autoupdate') !== 'false';
   return Boolean(
-    fieldOf(labels, 'kube-aggregator.kubernetes.io/automanaged') ||
-      fieldOf(labels, 'endpoints.kubernetes.io/managed-by') === 'endpoint-controller' ||
+    fieldOf(labels, 'endpoints.kubernetes.io/managed-by') === 'endpoint-controller' ||
       fieldOf(annotations, 'apf.kubernetes.io/autoupdate-spec') === 'true' ||
       fieldOf(annotations, 'kubernetes.io/config.mirror'),
   );
@@ -52,7 +51,8 @@ const isControllersAccount = (name: string, find: Find) =>
 
 export function isGenerated({ place: { folder, namespace, name }, object }: Placed, find: Find): boolean {
   const key = [folder, namespace, name].filter(Boolean).join('/');
-  if (ALWAYS.includes(folder) || BY_KEY.some((pattern) => pattern.test(key)) || isMarkedAsDefault(object)) return true;
+  if (ALWAYS.includes(folder) || BY_KEY.some((pattern) => pattern.test(key))) return true;
+  if (isAutomanaged(object) || isMarkedAsDefault(object)) return true;
   const controller = listAt(object.metadata.ownerReferences).find((owner) => fieldOf(owner, 'controller'));
   switch (folder) {
     case 'namespaces':

@@ -1,6 +1,7 @@
 // What a stored Pod, template or volume may hold, but a current cluster refuses or cannot run.
 import { isDeepStrictEqual } from 'node:util';
-import { fieldOf, isRecord, type KubeObject, recordsAt } from '../object.ts';
+import { fieldOf, isRecord, type Placed, recordsAt } from '../object.ts';
+import { containersOf, podOf } from '../workloads.ts';
 
 type Fields = Record<string, unknown>;
 
@@ -15,15 +16,6 @@ const REMOVED_DRIVERS = [
   'scaleIO',
   'storageos',
 ];
-
-export function podSpecOf(object: KubeObject): Fields | undefined {
-  if (object.kind === 'Pod') return isRecord(object.spec) ? object.spec : undefined;
-  const holder = fieldOf(object.spec, 'jobTemplate', 'spec') ?? object.spec ?? object;
-  const spec = fieldOf(holder, 'template', 'spec');
-  return isRecord(spec) ? spec : undefined;
-}
-
-export const containersOf = (pod: unknown) => [...recordsAt(pod, 'initContainers'), ...recordsAt(pod, 'containers')];
 
 /** Server-side apply refuses two entries with one key. This keeps the last, unless the earlier one has an effect. */
 function dropRepeats(holder: Fields, list: string, ...key: string[]): string | undefined {
@@ -40,8 +32,9 @@ function dropRepeats(holder: Fields, list: string, ...key: string[]): string | u
 }
 
 /** For a built-in kind. Changes the object in place, or says why it cannot. */
-export function toCurrentPodForm(object: KubeObject): string | undefined {
-  const pod = podSpecOf(object) ?? {};
+export function toCurrentPodForm({ place, object }: Placed): string | undefined {
+  const spec = podOf({ place, object })?.spec;
+  const pod = isRecord(spec) ? spec : {};
   const volumes = object.kind === 'PersistentVolume' ? [object.spec] : recordsAt(pod, 'volumes');
   const driver = REMOVED_DRIVERS.find((name) => volumes.some((volume) => fieldOf(volume, name)));
   if (driver) return `Kubernetes has removed the ${driver} volume driver.`;

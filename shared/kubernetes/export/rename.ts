@@ -43,9 +43,20 @@ export function moveToNamespace({ place, object }: Placed, from: string, to: str
   renameFields(object, from, to);
 }
 
-/** Whether its text holds the DNS name of a Service in that namespace. */
-export function namesServiceIn(object: KubeObject, namespace: string): boolean {
-  const encoded = object.kind === 'Secret' ? Object.values(object.data ?? {}) : [];
-  const texts = [JSON.stringify(object), ...encoded.map((value) => Buffer.from(String(value), 'base64').toString())];
-  return texts.some((text) => text.includes(`.${namespace}.svc`));
+function textsIn(value: unknown): string[] {
+  if (typeof value === 'string') return [value];
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(textsIn) : [];
+}
+
+/**
+ * Whether its text holds a DNS name in that namespace: `db.shop.svc`, or `db.shop` if `db` is one of `services`.
+ * That is not rewritten, since a certificate or a signature may depend on it.
+ */
+export function namesServiceIn(object: KubeObject, namespace: string, services: string[]): boolean {
+  const encoded = textsIn(object.kind === 'Secret' ? object.data : object.binaryData);
+  const texts = [...textsIn(object), ...encoded.map((value) => Buffer.from(value, 'base64').toString())];
+  const isNameInside = (name: string) =>
+    name.includes(`.${namespace}.svc.`) || services.some((service) => name.endsWith(`.${service}.${namespace}.`));
+  const words = texts.flatMap((text) => text.toLowerCase().match(/[a-z\d-]+(\.[a-z\d-]+)*/g) ?? []);
+  return words.some((word) => isNameInside(`.${word}.`));
 }

@@ -225,3 +225,11 @@ test("references to an owned resource of a restored CRD wait for the garbage col
   expect(pauseWith({})).toBeLessThan(30_000);
   expect(pauseWith({ 'configmaps/shop/c': ownedBy('example.com/widgets/shop/b') })).toBeGreaterThan(30_000);
 });
+
+test('a Node, and what it owns, comes back only by name', () => {
+  const before = { 'minions/a': {}, 'csinodes/a': ownedBy('minions/a') };
+  expect(actions(plan('minions/a', before))).toEqual({ 'node/a': 'create', 'csinode/a': 'create' });
+  const inPeriod = plan('minions/a', before, {}, {}, { named: [] });
+  expect(actions(inPeriod)).toEqual({ 'node/a': 'skip', 'csinode/a': 'skip' });
+  expect(stepFor(inPeriod, 'minions/a').note).toContain('lifeboat undelete node/a');
+});

@@ -1,6 +1,6 @@
 // How Helm stores a release: one Secret or ConfigMap for each version, and two annotations on each of its objects.
-import type { KubeObject } from '../../kubernetes/object.ts';
-import type { ObjectKey } from '../../kubernetes/object-keys.ts';
+import type { KubeObject } from './object.ts';
+import type { ObjectKey } from './object-keys.ts';
 
 /** `release` is such as `shop/web`, with its namespace first. */
 export function recordAt({ folder, namespace, name }: ObjectKey) {
