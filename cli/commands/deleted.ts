@@ -10,6 +10,7 @@ import {
   isAboutNow,
   listDeleted,
 } from '../../shared/jobs/deleted/list-deleted.ts';
+import { namesPoint } from '../../shared/jobs/deleted/period.ts';
 import type { ViewRequest } from '../../shared/points/view.ts';
 import type { Cli } from '../cli.ts';
 import { define } from '../command.ts';
@@ -23,11 +24,13 @@ import {
 } from '../flags/object-options.ts';
 import { duration, etcdOptions } from '../flags/options.ts';
 import { selectorRequest, viewRequest } from '../flags/requests.ts';
+import { isDuration, periodOf } from '../flags/times.ts';
 import { pasteableCommand } from '../process/pasteable.ts';
 import { table } from '../process/terminal.ts';
 
 interface Flags extends ViewRequest, ObjectFlags {
-  since?: number;
+  /** A duration, or the text of a time or a revision. */
+  since?: number | string;
   all?: boolean;
 }
 
@@ -104,6 +107,15 @@ async function withClusterIfReachable<T>(cli: Cli, hasStore: boolean, use: (conn
   }
 }
 
+/** A duration counts back from the point, if there is one. */
+function lookBackOf(since: number | string, point: ViewRequest): number | bigint {
+  if (typeof since === 'number') return since;
+  const start = periodOf({ since })?.since ?? 0;
+  if (typeof start === 'bigint') return start;
+  if (namesPoint(point)) throw usage('With a point, --since takes no time.', 'Give a duration, such as --since 2h.');
+  return Math.max(0, Date.now() - start);
+}
+
 const toPaste = (row: DeletedRow): DeletedRow => ({
   ...row,
   command: pasteableCommand(row.command),
@@ -118,7 +130,7 @@ export default define<Flags>({
     command
       .argument('[kind[/name]]', 'only these objects, such as deployments or deployment/web')
       .argument('[id]', 'look back from this snapshot, instead of from now')
-      .option('--since <duration>', 'how far to look back (default: 1d)', duration)
+      .option('--since <when>', 'how far to look back: a duration, a time such as 14:00, or revision:N (default: 1d)', (text) => (isDuration(text) ? duration(text) : text))
       .option(
         '--all',
         'also show events, leases, endpoints, IP addresses, automatic APIServices, and objects whose controller lives on; and give each deletion of a burst a row',
@@ -130,8 +142,9 @@ export default define<Flags>({
     const { words, id } = objectArguments([first, second]);
     const [objects, extra] = words;
     if (extra !== undefined) throw usage(`"${extra}" is not a snapshot id.`, 'For one object, write KIND/NAME.');
-    const { since = DAY, all } = flags;
-    const request: DeletedRequest = { ...viewRequest(flags, id), ...selectorRequest(flags), objects, since, all };
+    const point = viewRequest(flags, id);
+    const since = lookBackOf(flags.since ?? DAY, point);
+    const request: DeletedRequest = { ...point, ...selectorRequest(flags), objects, since, all: flags.all };
     const decoder = await decoderFor(flags);
     const { namesStore } = cli;
 

@@ -15,8 +15,8 @@ import { type PeriodFlags, periodOf, periodOptions } from '../flags/times.ts';
 import { table } from '../process/terminal.ts';
 import { backupsText, noteOf, runUndo, stepJson, type UndoFlags, undoOptions } from '../undo-command.ts';
 
-/** More objects than this of one kind, with the same fate, share a row. */
-const MAX_ROWS_ALIKE = 5;
+/** More objects than this of one kind share a row once they are written. A plan names each. */
+const MAX_ROWS_WRITTEN = 100;
 
 const SOURCES = {
   cluster: "etcd's own history",
@@ -29,6 +29,11 @@ function fateOf(step: ObjectStep): string {
   if (!step.outcome) return step.action;
   if (step.outcome === 'written') return 'restored';
   return hasFailed(step) ? 'FAILED' : 'skip';
+}
+
+function maxRowsLike(step: ObjectStep): number {
+  if (!writes(step)) return 1;
+  return step.outcome ? MAX_ROWS_WRITTEN : Infinity;
 }
 
 /** Problems come last, where the eye rests, and each gets a row of its own. */
@@ -49,8 +54,7 @@ function toRows(steps: ObjectStep[]): string[][] {
   ];
   return groups.flatMap((group) => {
     const [first] = group;
-    const maxRows = first?.action === 'skip' ? 1 : MAX_ROWS_ALIKE;
-    if (!first || group.length <= maxRows) return group.map((step) => row(step, objectName(step.stored.place)));
+    if (!first || group.length <= maxRowsLike(first)) return group.map((step) => row(step, objectName(step.stored.place)));
     return [row(first, `${resourceName(first.stored.place)} (${group.length})`)];
   });
 }

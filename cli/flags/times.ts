@@ -51,12 +51,13 @@ export const periodOptions = (what: string) => (command: Command) =>
     .option('--since <when>', `only ${what} from then on: a duration such as 10m, a time such as 14:00, or revision:N`)
     .option('--until <when>', `only ${what} up to then`);
 
+export const isDuration = (text: string) => /^\s*\d[\d.]*\s*[a-z][^:]*$/i.test(text) && !/ago\s*$/i.test(text);
+
 function readBound(text: string | undefined, mayBeAhead = false): Bound | undefined {
   if (text === undefined) return undefined;
   const [, revision] = text.trim().match(/^revision:(\d+)$/) ?? [];
   if (revision) return BigInt(revision);
-  const isDuration = /^\s*\d[\d.]*\s*[a-z][^:]*$/i.test(text) && !/ago\s*$/i.test(text);
-  const time = readTime(isDuration ? `${text} ago` : text, mayBeAhead);
+  const time = readTime(isDuration(text) ? `${text} ago` : text, mayBeAhead);
   return time === NOW ? Date.now() : time;
 }
 

@@ -250,3 +250,28 @@ test('history finds an edit by its local time, and revert --change undoes it alo
   expect(container).toMatchObject({ image: 'web:3', env: [{ name: 'LATER', value: 'good' }] });
   expect((await cli.json(...revert, env.revision)).changes).toEqual([]);
 });
+
+test('revert --change names the editor, and gives the field back to its manager', async () => {
+  const file = join(tempDir('applied'), 'web.json');
+  const apply = (replicas) => {
+    const web = make.deployment('owned', 'web');
+    writeFileSync(file, JSON.stringify({ ...web, spec: { ...web.spec, replicas } }));
+    return kubectl(`apply --server-side --field-manager=chart -f ${file}`);
+  };
+  await api.apply([make.namespace('owned')]);
+  await apply(0);
+  const edit = await kubectl('set image deployment/web web=web:bad -n owned -o json');
+  await kubectl('label deployment/web later=yes -n owned');
+
+  const change = JSON.parse(edit).metadata.resourceVersion;
+  const { stdout } = await cli.ok('revert', 'deployment/web', '-n', 'owned', '--change', change, ...APPLY);
+  expect(stdout).toContain('undoes the edit by kubectl-set');
+  const { managedFields } = (await get('deploy web -n owned --show-managed-fields')).metadata;
+  const owned = Object.fromEntries(managedFields.map(({ manager, fieldsV1 }) => [manager, JSON.stringify(fieldsV1)]));
+  expect(owned).toMatchObject({
+    chart: expect.stringContaining('"f:image"'),
+    'kubectl-label': expect.stringContaining('"f:later"'),
+  });
+  expect(owned).not.toHaveProperty('kubectl-set');
+  await apply(1);
+});

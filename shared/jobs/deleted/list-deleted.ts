@@ -1,7 +1,7 @@
 // Answers "what was deleted, and when?".
 
 import { hasCode, LifeboatError } from '../../core/errors.ts';
-import { indexBy } from '../../core/order.ts';
+import { groupBy, indexBy } from '../../core/order.ts';
 import { plural, shellWord } from '../../core/text.ts';
 import { isoTime } from '../../core/units.ts';
 import { recordAt } from '../../kubernetes/helm.ts';
@@ -16,13 +16,14 @@ import { MIN_BURST, runsOf } from './bursts.ts';
 import { Cascades, ROUTINE_FOLDERS } from './cascades.ts';
 import { type Deletion, Ledger } from './ledger.ts';
 import { namesPoint } from './period.ts';
+import { holdersOf } from './sightings.ts';
 import { type BlindSpot, type Coverage, type Sources, sweepHistory } from './sweep-history.ts';
 
 export interface DeletedRequest extends ViewRequest, SelectorFlags {
   /** Such as `deployment/web`. Absent for every kind. */
   objects?: string;
-  /** How far to look back, in milliseconds. */
-  since: number;
+  /** How far to look back, in milliseconds, or the first revision to look at. */
+  since: number | bigint;
   /** Routine deletions too, and no bursts. */
   all?: boolean;
 }
@@ -165,7 +166,10 @@ async function readLedger(sources: Sources, decoder: Decoder, labels: Requiremen
   const prefixes = new PrefixSearch(request.etcdPrefix);
   while (true) {
     const ledger = new Ledger(prefixes, decoder, labels, ignoredFolders(request));
-    const coverage = await sweepHistory(ledger, sources, request, request.since);
+    const { since } = request;
+    const coverage = await sweepHistory(ledger, sources, request, typeof since === 'bigint' ? since - 1n : since);
+    // The sweep began at that very revision, so no time has to narrow it.
+    if (typeof since === 'bigint') coverage.since = undefined;
     if (ledger.prefix === choosePrefix(prefixes, coverage)) return { ledger, coverage };
   }
 }
@@ -186,12 +190,17 @@ export async function listDeleted(sources: Sources, decoder: Decoder, request: D
     return ledger.isAlive(key) ? 'exists-again' : 'gone';
   }
 
+  const underWay = new Map(ledger.deletions.flatMap((each) => (each.goneBy === undefined ? [[each.key, each]] : [])));
+
   function toRow(deletion: Deletion, dependents: Deletion[]): DeletedRow {
     const { key, place, facts, aliveAt, begunBy } = deletion;
     const causes = cascades.causesOf(deletion);
     const origin = causes.at(-1);
     // It cannot come back alone while its namespace, CRD or owner is missing.
-    const target = causes.findLast((cause) => !ledger.isAlive(cause.key)) ?? deletion;
+    const first = causes.findLast((cause) => !ledger.isAlive(cause.key)) ?? deletion;
+    // Nor can its deletion be stopped while one of its namespace or CRD goes on, even if that began later.
+    const holders = first.goneBy === undefined ? holdersOf(ledger.prefix, first.place) : [];
+    const target = holders.map((holder) => underWay.get(holder)).find(Boolean) ?? first;
     const waiting = [deletion, ...dependents].filter(({ goneBy }) => goneBy === undefined);
     const waitsFor = [...new Set(waiting.flatMap((each) => ledger.objects.get(each.key)?.finalizers ?? []))];
     const cancel = waitsFor.length && target.place.folder !== 'pods' ? ' --cancel-deletion' : '';
@@ -240,7 +249,11 @@ export async function listDeleted(sources: Sources, decoder: Decoder, request: D
     cascades.originOf(head) === head &&
     !cascades.isRoutine(head) &&
     !cascades.endsRelease(head);
-  const deletions = runsOf(heads, moments, mayJoin).flatMap((run) => {
+  // A burst's command leaves out what was deleted again later, so its row does too.
+  const split = (run: Deletion[]) =>
+    groupsBursts && run.length >= MIN_BURST ? groupBy(run, (head) => String(cascades.isSuperseded(head))) : [run];
+  const runs = runsOf(heads, moments, mayJoin).flatMap(split);
+  const deletions = runs.flatMap((run) => {
     const rows = run.map((head) => toRow(head, groups.get(head) ?? []));
     if (!groupsBursts || run.length < MIN_BURST) return rows;
     const all = run.flatMap((head) => [head, ...(groups.get(head) ?? [])]);

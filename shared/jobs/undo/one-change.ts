@@ -2,7 +2,10 @@
 import { isDeepStrictEqual as isSame } from 'node:util';
 import { LifeboatError, usage } from '../../core/errors.ts';
 import { someOf } from '../../core/text.ts';
+import { type Edit, editsBetween, managersOfChange } from '../../kubernetes/field-changes.ts';
 import { type Draft, type Editor, fieldOf, isRecord, LAST_APPLIED } from '../../kubernetes/object.ts';
+import { ownersWithoutChange } from './field-owners.ts';
+import { setField } from './kind-rules.ts';
 import { commandName, isSameObject, type Stored } from './objects.ts';
 import { GIVE_CONFIG } from './remedies.ts';
 import { edited, withOldContent } from './reverted.ts';
@@ -68,7 +71,7 @@ export function withoutChange(before: Stored | undefined, after: Stored, live: S
   )
     throw clash(`${name} has been made again since, or is stored in another version.`);
 
-  // What the cluster decides, and who manages which field, is the same in all three, and so stays.
+  // What the cluster decides is the same in all three, and so stays. Who manages which field is merged apart.
   const liveDraft = editor.draftOf(live.kv);
   const [was, became] = [before, after].map((each) => {
     const draft = editor.draftOf(withOldContent(each, live, editor).kv);
@@ -78,7 +81,17 @@ export function withoutChange(before: Stored | undefined, after: Stored, live: S
   const clashes: string[] = [];
   const merged = merge([was, became, liveDraft], '', clashes) as Draft;
   if (clashes.length) throw clash(`A change after revision ${revision} has also touched ${someOf(clashes)}.`);
+  const owners = ownersWithoutChange(before, after, live, editor);
   return edited(live, editor, (draft) => {
     for (const field of Object.keys({ ...draft, ...merged })) draft[field] = fieldOf(merged, field);
+    setField(draft, ['metadata', 'managedFields'], owners.length ? owners : undefined);
   });
+}
+
+/** Who made the change, as `history` says it. Later writes may have covered its traces in the live object. */
+export function authorOf(before: Stored | undefined, after: Stored): Omit<Edit, 'fields'> {
+  if (!before?.object || !after.object) return { manager: null, time: null };
+  const manager = managersOfChange(before.object, after.object).join(', ') || null;
+  const edit = editsBetween(before.object, after.object).find((each) => each.manager === manager);
+  return { manager, time: edit?.time ?? null };
 }

@@ -1,10 +1,12 @@
 // Binds a claim that was made again to the volume that its predecessor left behind. The claim keeps its new UID.
-import { fieldOf } from '../../kubernetes/object.ts';
+import { type Draft, fieldOf } from '../../kubernetes/object.ts';
 import { setField } from './kind-rules.ts';
 import { CLAIMS, isAlive, type Stored, specOf, uidOf, VOLUMES } from './objects.ts';
 import { blocked, type Facts, type Guard, isPending } from './plan-steps.ts';
 import { edited, type Reversion } from './reverted.ts';
 import { diskOf, volumeIdOf } from './volumes.ts';
+
+const BOUND_BY_CONTROLLER = 'pv.kubernetes.io/bound-by-controller';
 
 const holderOf = (volume?: Stored) => specOf(volume, 'claimRef', 'uid');
 
@@ -30,20 +32,28 @@ export function whyNotRebound(old: Stored, live: Stored, { before, now }: Facts)
   return differing && `its ${differing} does not fit ${its}`;
 }
 
-function update(live: Stored, note: string, path: string[], value: unknown, { editor }: Facts): Reversion {
-  const rewrite = (current: Stored) => edited(current, editor, (draft) => setField(draft, path, value));
+function update(live: Stored, note: string, change: (draft: Draft) => void, { editor }: Facts): Reversion {
+  const rewrite = (current: Stored) => edited(current, editor, change);
   return { action: 'update', note, wanted: rewrite(live), rewrite, rebinds: true };
 }
 
 export function reboundClaim(old: Stored, live: Stored, facts: Facts): Reversion {
   const name = specOf(old, 'volumeName');
-  return update(live, `it is bound to its old volume ${name}`, ['spec', 'volumeName'], name, facts);
+  // This says that no author chose the volume, so an export leaves its name out. The controller adds `bind-completed`.
+  const mark = !specOf(live, 'volumeName') && old.object?.metadata.annotations?.[BOUND_BY_CONTROLLER];
+  function bind(draft: Draft): void {
+    setField(draft, ['spec', 'volumeName'], name);
+    const annotations = fieldOf(draft, 'metadata', 'annotations') ?? {};
+    if (mark) setField(draft, ['metadata', 'annotations'], { ...annotations, [BOUND_BY_CONTROLLER]: mark });
+  }
+  return update(live, `it is bound to its old volume ${name}`, bind, facts);
 }
 
 export function reboundVolume(volume: Stored, claim: Stored, facts: Facts): Reversion {
   const { namespace, name } = claim.place;
   const claimRef = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name, uid: uidOf(claim) };
-  return update(volume, `it is bound to the new claim ${name}`, ['spec', 'claimRef'], claimRef, facts);
+  const bind = (draft: Draft) => setField(draft, ['spec', 'claimRef'], claimRef);
+  return update(volume, `it is bound to the new claim ${name}`, bind, facts);
 }
 
 /** Both halves are written, or neither. */

@@ -21,7 +21,7 @@ import { keyBytes, keyName } from '../../snapshot/keyspace.ts';
 import { whyMadeAnew } from './comeback.ts';
 import { type Places, withPoint } from './earlier-state.ts';
 import { idOf, Ownership, placeOf, rangesOf, type Stored, toStored, wasBroughtBack } from './objects.ts';
-import { withoutChange } from './one-change.ts';
+import { authorOf, withoutChange } from './one-change.ts';
 import { type KeyStep, keyStepOf } from './plain-keys.ts';
 import { blocked, type Verdict, type Wish, writes } from './plan-steps.ts';
 import type { Choice, Known } from './planning.ts';
@@ -178,11 +178,13 @@ function readChange(places: Places, request: RevertRequest, revision: bigint, ed
 }
 
 /** An ordinary revert, to an object that never existed: the live one, as if that change had not been made. */
-function revertChange(viewer: Viewer, request: RevertRequest, change: bigint, options: UndoOptions) {
-  return undo(viewer, { ...request, revision: change - 1n }, options, async (places) => {
+async function revertChange(viewer: Viewer, request: RevertRequest, change: bigint, options: UndoOptions) {
+  let author: ReturnType<typeof authorOf> | undefined;
+  const result = await undo(viewer, { ...request, revision: change - 1n }, options, async (places) => {
     const { prefix, after } = await readChange(places, request, change, options.editor);
     const { id, place } = after;
     function pick(known: Known): Wish {
+      author ??= authorOf(known.before.get(id), after);
       known.before.set(id, withoutChange(known.before.get(id), after, known.now.get(id), options.editor));
       return wishFor([id], known, { named: [id] });
     }
@@ -193,6 +195,8 @@ function revertChange(viewer: Viewer, request: RevertRequest, change: bigint, op
       choose: async () => ({ objects: { prefix, places: [place], pick } }),
     };
   });
+  for (const step of result.steps) if (author && step.edits && step.fields) step.edits = [{ ...author, fields: step.fields }];
+  return result;
 }
 
 export function revert(viewer: Viewer, request: RevertRequest, options: UndoOptions) {

@@ -15,6 +15,7 @@ import { keyName } from '../../snapshot/keyspace.ts';
 import { Cascades } from '../deleted/cascades.ts';
 import { type Deletion, Ledger } from '../deleted/ledger.ts';
 import { sweepHistory } from '../deleted/sweep-history.ts';
+import { whyMadeAnew } from './comeback.ts';
 import type { Places } from './earlier-state.ts';
 import { commandName, idOf, isAlive, isSameObject } from './objects.ts';
 import { blocked, type Verdict, type Wish } from './plan-steps.ts';
@@ -95,10 +96,12 @@ async function find(places: Places, request: ManyRequest, editor: Editor, prefix
   const found = await search(places, request, editor, prefix, true);
   for (const { message } of found.coverage.blindSpots) places.viewer.report.warn(message);
   if (found.chosen.length && !found.missing) return found;
+  // -A does not go with names.
+  const check = found.missing ? 'Check the name and -n, or give' : 'Check -n, or give -A or';
   throw new LifeboatError(
     'not-found',
     `No deletion${found.missing ? ` of ${found.missing}` : ''} was found ${request.period ? 'in that period' : 'in the last day'}. Nothing was changed.`,
-    'Check -n, or give -A or an earlier --since. `lifeboat deleted` lists what was deleted, and when.',
+    `${check} an earlier --since. \`lifeboat deleted\` lists what was deleted, in every namespace, and when.`,
   );
 }
 
@@ -130,6 +133,25 @@ function doubtAbout(deletion: Deletion, found: Found, { period = {}, selector }:
   return `it was deleted between ${after} and ${by}, which may lie outside the period. Widen that, or give its name alone`;
 }
 
+/** What was made and deleted again after the period has a newer last state. So has all that went with such an object. */
+function staleAmong(meant: Deletion[], { cascades }: Found, request: ManyRequest, { before, now, remedies }: Known) {
+  const lastMeant = new Map(meant.map((each) => [idOf(each.place), each]));
+  const isStale = (each: Deletion) =>
+    lastMeant.get(idOf(each.place)) === each && cascades.isSuperseded(each) && !now.has(idOf(each.place));
+  // Leaving out the very object that was asked for is no success.
+  const action = request.objects[0]?.includes('/') ? 'blocked' : 'skip';
+  const verdicts = new Map<string, Verdict>();
+  for (const [id, deletion] of lastMeant) {
+    const stale = [deletion, ...cascades.causesOf(deletion)].findLast(isStale);
+    const [old, head] = [before.get(id), stale && before.get(idOf(stale.place))];
+    if (!stale || !old || !head || now.has(id) || (stale !== deletion && whyMadeAnew(old, before))) continue;
+    const remedy = cascades.endsRelease(stale) ? 'see `lifeboat deleted`' : `run ${remedies.undeleteLast(head)}`;
+    const subject = stale === deletion ? 'it' : commandName(head.place);
+    verdicts.set(id, { action, note: `${subject} was deleted again later. For its last state, ${remedy}` });
+  }
+  return verdicts;
+}
+
 function wishFor(found: Found, request: ManyRequest, known: Known): Wish {
   const { cascades, chosen } = found;
   const { meant, byId } = deletionsToUndo(found);
@@ -139,6 +161,7 @@ function wishFor(found: Found, request: ManyRequest, known: Known): Wish {
     if (doubt && !known.now.has(id)) doubts.set(id, blocked(doubt));
     else doubts.delete(id);
   }
+  if (request.period) for (const [id, verdict] of staleAmong(meant, found, request, known)) doubts.set(id, verdict);
   for (const { place, facts, aliveAt = 0n } of meant.filter((each) => cascades.endsRelease(each))) {
     const isNamed = request.objects.some((word) => releaseIn(word, request.namespace) === facts.release);
     if (isNamed && !facts.readable)

@@ -59,3 +59,16 @@ test('a workload is kept only with its claims, and loses the finalizer of its de
   const taken = { ...SHOP, [path]: dying, [VOLUME]: volume({ claimRef: { name: 'other', uid: 'other' } }) };
   expect(stepFor(cancelling(path, then, taken), path)).toMatchObject(blocked('lack its data'));
 });
+
+test('a rebound claim still says that no author chose its volume', () => {
+  const metadata = { annotations: { 'pv.kubernetes.io/bound-by-controller': 'yes' } };
+  const then = { ...THEN, [CLAIM]: { ...THEN[CLAIM], metadata } };
+  const steps = undeletePlan(CLAIM, then, { ...THEN, [CLAIM]: newClaim({}) }, {}, { replaces: true });
+  expect(stepFor(steps, CLAIM).wanted.object).toMatchObject({ metadata });
+});
+
+test('in a terminating namespace, the deletion to stop is that of the namespace', () => {
+  const path = 'configmaps/shop/held';
+  const steps = undeletePlan(path, { ...SHOP, [path]: {} }, { 'namespaces/shop': TERMINATING, [path]: TERMINATING });
+  expect(stepFor(steps, path)).toMatchObject(blocked('undelete namespace/shop --cancel-deletion'));
+});

@@ -74,3 +74,27 @@ test('--change gives back what a change removed, in its place, and leaves later 
   await cli.ok(...revert, change);
   expect(await api.client.get(`/registry/${path}`).json()).toMatchObject(spec(3, 'a', 'b', 'c', 'd'));
 });
+
+test('what was deleted again after a burst does not come back stale, and a plan names what it writes', async () => {
+  const { api, cli } = await setUp();
+  const names = ['c1', 'c2', 'c3', 'c4', 'c5', 'c6', 'again'];
+  for (const name of names) await api.create(`configmaps/shop/${name}`);
+  const removed = [];
+  for (const name of names) removed.push(await api.remove(`configmaps/shop/${name}`));
+  await api.create('configmaps/shop/again', { data: { edited: 'yes' } });
+  await api.remove('pods/shop/web-1-a');
+  await api.remove('configmaps/shop/again');
+
+  const since = ['--since', `revision:${removed[0]}`];
+  const { deletions } = await cli.json('deleted', 'cm', ...since);
+  expect(deletions.filter(({ superseded }) => superseded)).toMatchObject([{ object: 'configmap/again' }]);
+  expect((await cli.json('deleted', 'cm', '--since', new Date(Date.now() - 60_000).toISOString())).since).toBeTruthy();
+
+  const period = ['-n', 'shop', ...since, '--until', `revision:${removed.at(-1)}`];
+  const { stdout } = await cli.ok('undelete', ...period);
+  expect(stdout.match(/^create +shop +configmap\/c\d/gm)).toHaveLength(6);
+  expect(stdout).toMatch(/^skip .*deleted again later.*`lifeboat undelete configmap\/again -n shop/m);
+  expect(fates(await cli.json('undelete', 'cm/again', ...period))).toEqual({ 'configmap/again': 'blocked' });
+  expect(fates(await cli.json('undelete', 'cm', '-A', ...since))['configmap/again']).toBe('create');
+  expect((await cli.error('undelete', 'cm/c1', 'cm/c2', ...since)).hint).not.toContain('-A');
+});
