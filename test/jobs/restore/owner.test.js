@@ -78,7 +78,8 @@ describe.skipIf(process.getuid() !== 0)('after a restore as root', () => {
   test('a member that may start empty gets its folders too', async () => {
     const root = openFolder();
     const [dataDir, walDir] = [join(root, 'etcd/default'), join(root, 'fast/wal')];
-    const empty = cli.with({ LIFEBOAT_CLUSTER: 'new', PATH: fakeSystemd({ dataDir, user: UID }) });
+    const PATH = fakeSystemd({ dataDir, user: UID, args: ` --wal-dir ${walDir}` });
+    const empty = cli.with({ LIFEBOAT_CLUSTER: 'new', PATH });
     await empty.ok('restore', '--if-empty', '--allow-new', '--data-dir', dataDir, '--wal-dir', walDir);
     expect(await startAsEtcd(dataDir, ['--wal-dir', walDir])).toBe('');
   });
