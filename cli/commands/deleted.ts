@@ -130,7 +130,11 @@ export default define<Flags>({
     command
       .argument('[kind[/name]]', 'only these objects, such as deployments or deployment/web')
       .argument('[id]', 'look back from this snapshot, instead of from now')
-      .option('--since <when>', 'how far to look back: a duration, a time such as 14:00, or revision:N (default: 1d)', (text) => (isDuration(text) ? duration(text) : text))
+      .option(
+        '--since <when>',
+        'how far to look back: a duration, a time such as 14:00, or revision:N (default: 1d)',
+        (text) => (isDuration(text) ? duration(text) : text),
+      )
       .option(
         '--all',
         'also show events, leases, endpoints, IP addresses, automatic APIServices, and objects whose controller lives on; and give each deletion of a burst a row',

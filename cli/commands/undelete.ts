@@ -54,7 +54,8 @@ function toRows(steps: ObjectStep[]): string[][] {
   ];
   return groups.flatMap((group) => {
     const [first] = group;
-    if (!first || group.length <= maxRowsLike(first)) return group.map((step) => row(step, objectName(step.stored.place)));
+    if (!first || group.length <= maxRowsLike(first))
+      return group.map((step) => row(step, objectName(step.stored.place)));
     return [row(first, `${resourceName(first.stored.place)} (${group.length})`)];
   });
 }

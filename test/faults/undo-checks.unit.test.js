@@ -1,6 +1,7 @@
 // A harmless round passes, and each check of the accident campaign notices its own kind of harm.
 import { expect, test } from 'vitest';
 import { CHECKS, judge } from '../../faults/undo/checks.ts';
+import { LATER } from '../../faults/undo/large.ts';
 import { keyOf } from '../../faults/undo/objects.ts';
 import { adviceIn } from '../../faults/undo/operator.ts';
 import { AUTHORED } from '../../faults/undo/scene.ts';
@@ -46,6 +47,7 @@ const HARMS = {
   'volume erased': ({ files }) => files.after.pop(),
   'UID swapped': ({ after }) => Object.assign(after.get(FRONT).metadata, { uid: 'another' }),
   'live object lost': ({ after }) => after.delete(FRONT),
+  'later edit lost': ({ before }) => Object.assign(before.get(FRONT).metadata, { annotations: { [LATER]: 'yes' } }),
   'kind cannot be listed': ({ unlistable }) => unlistable.set('/registry/secrets/r1/', 'no such key'),
   'Job ran again': ({ after }) =>
     add(after, make.object('v1', 'Pod', 'r1', 'new', make.ownedBy(make.job('r1', 'done')))),

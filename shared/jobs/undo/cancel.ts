@@ -3,7 +3,15 @@ import { someOf } from '../../core/text.ts';
 import { fieldOf, listAt } from '../../kubernetes/object.ts';
 import { hasFinished, wouldRunAgain } from './finished-work.ts';
 import { setField } from './kind-rules.ts';
-import { commandName, definitionId, isContainer, isInside, isTerminating, namespaceId, type Stored } from './objects.ts';
+import {
+  commandName,
+  definitionId,
+  isContainer,
+  isInside,
+  isTerminating,
+  namespaceId,
+  type Stored,
+} from './objects.ts';
 import { blocked, type Facts } from './plan-steps.ts';
 import { edited, type Reversion } from './reverted.ts';
 
@@ -29,7 +37,8 @@ export function stillTerminating(stored: Stored, facts: Facts) {
   const reason = names.length ? `, and waits for the finalizer ${someOf(names, 3)}` : '';
   // Nothing can stay while its namespace or its CRD goes.
   const container = [namespaceId(stored), definitionId(stored)].map((id) => facts.now.get(id)).find(isTerminating);
-  const stop = stored.place.folder === 'pods' ? '' : `, or stop that with ${facts.remedies.cancel(container ?? stored)}`;
+  const stop =
+    stored.place.folder === 'pods' ? '' : `, or stop that with ${facts.remedies.cancel(container ?? stored)}`;
   return blocked(`${commandName(stored.place)} is still terminating${reason}. Run this again once it is gone${stop}`);
 }
 

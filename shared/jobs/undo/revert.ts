@@ -195,7 +195,8 @@ async function revertChange(viewer: Viewer, request: RevertRequest, change: bigi
       choose: async () => ({ objects: { prefix, places: [place], pick } }),
     };
   });
-  for (const step of result.steps) if (author && step.edits && step.fields) step.edits = [{ ...author, fields: step.fields }];
+  for (const step of result.steps)
+    if (author && step.edits && step.fields) step.edits = [{ ...author, fields: step.fields }];
   return result;
 }
 
