@@ -206,6 +206,8 @@ test('a stuck deletion names its finalizer, and --cancel-deletion stops it', asy
   await present('pods/pay/web-');
   await kubectl('patch sa default -n pay -p {"imagePullSecrets":[{"name":"token"}]}');
   const before = await contents('cm,secrets,pvc,deploy,rs -n pay');
+  // A controller makes this one again as soon as the namespace is active, with the same content.
+  delete before['ConfigMap/kube-root-ca.crt'].uid;
   await kubectl('delete namespace pay --wait=false');
   await until('the deletion to be stuck', async () => (await get('namespace pay')).status.conditions);
 
