@@ -108,5 +108,6 @@ test("SRV records over TLS accept the domain's name, and cannot turn TLS off", a
   await discovering.ok(...health);
   dns.records = srv('_etcd-client-prod._tcp.example.test');
   expect(await discovering.error(...health)).toMatchObject({ exit: 3, code: 'no-members' });
-  expect((await cli.ok(...health, '--server-name', 'localhost')).stderr).toContain('no SRV records');
+  const alsoListed = ['--endpoints', cli.env.ETCDCTL_ENDPOINTS, '--server-name', 'localhost'];
+  expect((await cli.ok(...health, ...alsoListed)).stderr).toContain('no SRV records');
 });
