@@ -6,7 +6,7 @@ import { ETCD_2, SNIFF_SIZE, sniff, somethingElse, WAL } from '../snapshot/sniff
 import { dateFromPath } from './name-dates.ts';
 import { isCompanion, isNeverBackup } from './names.ts';
 
-// docs/guides/import.md states these.
+// These bound the memory that an archive's list of names can take.
 const MAX_ENTRIES = 100_000;
 const MAX_NAME = 1024;
 

@@ -13,7 +13,7 @@ const CHECKSUM = 32;
 /** The type of a delete in etcd's events. */
 const DELETE = 1n;
 
-// A revision is held in memory whole. docs/guides/import.md states these limits.
+// A revision is held in memory whole.
 const MAX_REVISION_EVENTS = 1_000_000;
 const MAX_REVISION_SIZE = 128 * MiB;
 

@@ -2,7 +2,7 @@
 import { corrupt } from '../core/errors.ts';
 import { formatBytes, MiB } from '../core/units.ts';
 
-// docs/guides/import.md states these. The second bounds what parsing one object can allocate.
+// Each object is held to these before `JSON.parse` sees it. The second bounds what parsing one object can allocate.
 const MAX_OBJECT_SIZE = 32 * MiB;
 const MAX_OBJECT_PARTS = 1000;
 
