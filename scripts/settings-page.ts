@@ -31,8 +31,8 @@ The first of these that gives a value wins. An empty value is unset.
 5. \`/etc/lifeboat/agent.json\`, and then what it finds. It is read only if nothing else names a store, and the command says so.
 6. The default.
 
-A value also sets aside its rivals in every later source: \`--folder\` a \`bucket\`, \`--endpoints\` a discovery, and
-\`--no-encryption\` the \`recipients\`. So does a \`-c\` value of \`cdk deploy\` in \`lifeboat.json\`, and a fleet's entry in the shared settings.
+A value also cancels the settings that contradict it in every later source: \`--folder\` cancels a \`bucket\`, \`--endpoints\` a discovery, and
+\`--no-encryption\` the \`recipients\`. In a deploy, \`-c\` does the same to \`lifeboat.json\`, and a fleet's entry to the shared settings.
 
 If flags name another store or cluster than the file does, its \`noEncryption\` does not count, and \`prune\` refuses its rules of
 retention. Another bucket does not get its \`table\`. \`doctor\` checks the whole file.
@@ -44,15 +44,19 @@ retention. Another bucket does not get its \`table\`. \`doctor\` checks the whol
 | path | In a file, a relative path starts at that file's folder. |
 | list | Values with commas between, or a JSON list. |
 | tags | \`name=value,name=value\`, or a JSON object. |
-| duration | \`30s\`, \`30min\`, \`48h\`, \`14d\`, \`6mo\` or \`1y\`. |
-| schedule | A duration; five cron fields such as \`0 */6 * * *\`; \`@hourly\`, \`@daily\`, \`@weekly\`, \`@monthly\` or \`@yearly\`; or EventBridge's \`rate(…)\` or \`cron(…)\`. Times are UTC. Cron may name days of the month or days of the week, but not both. |
+| duration | Such as \`1h30m\`, in \`ms\`, \`s\`, \`m\` or \`min\`, \`h\`, \`d\`, \`w\`, \`mo\` (30 days) and \`y\` (365 days). |
+| size | Such as \`500MB\` or \`4GiB\`. |
+| schedule | A duration of a second or more; five cron fields such as \`0 */6 * * *\`; \`@hourly\`, \`@daily\`, \`@weekly\`, \`@monthly\` or \`@yearly\`; or EventBridge's \`rate(…)\` or \`cron(…)\`. Times are UTC. Cron may name days of the month or days of the week, but not both. |
 | switch | The flag alone. In a variable or a file, \`true\` or \`false\`. In \`lifeboat.json\`, \`journal\` also takes \`"continuous"\`; the agent's journal always is. |
+
+A setting with no type is text. A name under "In a file" works in both JSON files, unless its row names one.
 `;
 
-const FILES = { agent: 'agent.json', app: 'lifeboat.json', both: 'both' };
+const ONLY_IN = { agent: ' (agent.json)', app: ' (lifeboat.json)', both: '' };
 const TYPE_NAMES: Partial<Record<SettingType, string>> = {
-  login: 'text',
-  secretId: 'text',
+  text: '',
+  login: '',
+  secretId: '',
   paths: 'list of paths',
   goSwitch: 'switch',
   journal: 'switch',
@@ -62,7 +66,7 @@ const TYPE_NAMES: Partial<Record<SettingType, string>> = {
 const code = (text?: string) => (text ? `\`${text}\`` : '');
 const line = (cells: string[]) => `| ${cells.join(' | ')} |`;
 const typeOf = ({ type }: Row) => TYPE_NAMES[type] ?? type;
-const inFiles = (name: string, { file }: Row) => (file ? `${code(name)} (${FILES[file]})` : '');
+const inFiles = (name: string, { file }: Row) => (file ? code(name) + ONLY_IN[file] : '');
 
 function section(title: string, heading: string[], rows: Rows, cells: (name: string, row: Row) => string[]): string {
   const body = Object.entries(rows).map(([name, row]) => line(cells(name, row)));

@@ -1,4 +1,5 @@
 // Reads the keys from the API server's EncryptionConfiguration. No error here may quote the file.
+// It must be valid YAML, though the API server's parser forgives a little more.
 import { messageOf, usage } from '../../core/errors.ts';
 import { readSettingsInput } from '../../core/settings-file.ts';
 import { parseSettingsYaml } from '../../core/settings-yaml.ts';
