@@ -1,5 +1,7 @@
 // Writes the schema with which stored Kubernetes objects are decoded: node scripts/kubernetes-schema.mjs
 // Field numbers and types come from Kubernetes' generated.proto files. JSON names and rules come from its Go types.
+// To update it, delete .tools/kubernetes-api-*, run this, and commit schema.json. It reads Debian's Go packages, and keeps
+// removed kinds, which old backups hold. The tests `round-trip` and `decoder` compare it with Kubernetes' samples and kubectl.
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import protobuf from 'protobufjs';

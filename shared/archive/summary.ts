@@ -1,5 +1,6 @@
 // Copies of many small documents in one object, so that reading them all takes two requests and not one for each.
 // It decides nothing: a copy is used only for an object that a listing has just shown, at the same size and time.
+// A replaced summary that can only be hidden, as under Object Lock, is freed after the undo period.
 import { basename } from 'node:path/posix';
 import * as z from 'zod';
 import { inParallel } from '../core/async.ts';

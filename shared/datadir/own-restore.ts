@@ -54,6 +54,7 @@ async function turnIntoDatabase(file: FileHandle, voters: Voter[], bump: bigint 
   const bumped = bump ? await appendBump(bolt, pages, (await readExtent(bolt)).lastRecordRevision + bump) : undefined;
   if (bumped) replace('key', bumped.keyRoot);
   const members = voters.map((voter) => ({ key: Buffer.from(voter.id.toString(16)), value: memberJson(voter) }));
+  // etcd 3.4's tool leaves the old members in the database, and 3.6 would list them again.
   replace('members', pages.tree(members));
   replace('members_removed', pages.tree([]));
   replace('meta', pages.tree(newMeta(bumped?.meta ?? (await bolt.items('meta')), voters)));

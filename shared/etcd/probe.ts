@@ -6,7 +6,10 @@ import type { Credentials } from './credentials.ts';
 import { checkTcp, checkTls } from './diagnose.ts';
 import { hexId, type Method, type Request } from './rpc.ts';
 
-/** What one address told us. `readRevision` is the proof of quorum; the rest is only what the member believes. */
+/**
+ * What one address told us. `readRevision` is the proof of quorum; the rest is only what the member believes.
+ * Without quorum, gRPC's health service still says SERVING, and a snapshot still streams.
+ */
 export interface Probe {
   endpoint: string;
   address?: string;

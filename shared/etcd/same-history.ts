@@ -1,4 +1,5 @@
 // Whether a cluster has our history at a revision whose events it can no longer give in full.
+// Ids cannot tell: a cluster that is restored with the same flags keeps its id, and soon passes its old revision.
 
 import { createHash } from 'node:crypto';
 import type { IKeyValue, IRangeRequest, IRangeResponse } from 'etcd3';

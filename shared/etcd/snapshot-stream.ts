@@ -16,7 +16,10 @@ export interface SnapshotStream {
   chunks: AsyncIterable<Buffer[]>;
 }
 
-/** Streams a member's database while `use` runs. The stream always ends then: an open one blocks defragmentation. */
+/**
+ * Streams a member's database while `use` runs. The stream always ends then: an open one stops the reuse of pages, and
+ * blocks defragmentation. It carries no revision, so that must be read from the file.
+ */
 export async function withSnapshotStream<T>(
   connection: Connection,
   use: (stream: SnapshotStream) => Promise<T>,
@@ -56,6 +59,7 @@ export async function withSnapshotStream<T>(
     if (next.done) throw broke('snapshot-incomplete', 'ended');
     const first = next.value;
     received = first.length;
+    // The last two messages both say that 0 bytes remain, so only a count shows that the stream is whole.
     size = first.announced + CHECKSUM_SIZE;
 
     async function* chunks() {

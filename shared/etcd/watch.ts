@@ -86,7 +86,7 @@ export class Watch {
   }
 }
 
-/** Whether etcd has compacted at or past a revision. Some releases then leave deletes out of it, with no error. */
+/** Whether etcd has compacted at or past a revision. Before 3.4.36 and 3.5.18, a watch then silently omits its deletes. */
 export async function isCompacted(connection: Connection, revision: bigint): Promise<boolean> {
   const request = { key: Buffer.from('health'), count_only: true, serializable: true, revision: String(revision - 1n) };
   try {

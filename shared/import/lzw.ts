@@ -11,7 +11,10 @@ const MAX_WIDTH = 12;
 const TABLE_SIZE = 1 << MAX_WIDTH;
 const OUTPUT_SIZE = 256 * 1024;
 
-/** Go's LZW stream, low bits first with 8-bit literals: gardener's `.Z`. It is not the format of Unix `compress`. */
+/**
+ * Go's LZW stream, low bits first with 8-bit literals: gardener's `.Z`. It is not the format of Unix `compress`.
+ * This streams, since a file may be larger than memory.
+ */
 export async function* unlzw(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   // A code's text is the text of its prefix code, and then its suffix byte.
   const prefixes = new Uint16Array(TABLE_SIZE);

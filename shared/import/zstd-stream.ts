@@ -1,4 +1,5 @@
 // Other tools write one large zstd frame, which Node 20 cannot stream. This feeds a decoder a block at a time.
+// `fzstd` is slower than the WebAssembly that reads our own small frames, but it streams.
 import { Decompress } from 'fzstd';
 import { MAX_FRAME_HEADER, readFrameHeader } from '../archive/codec/zstd-header.ts';
 import type { ByteSource } from '../core/bytes.ts';

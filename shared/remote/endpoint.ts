@@ -20,7 +20,10 @@ const problemDocument = z.looseObject({ code: z.string(), detail: z.string(), hi
 
 const routes = new Routes();
 
-/** A GET that follows no redirect, and gives up on a silent server. A `LifeboatError` from it is final. */
+/**
+ * A GET that follows no redirect, and gives up on a silent server. A `LifeboatError` from it is final.
+ * `fetch` would not take the Node agent that has the AWS clients' proxies and CAs.
+ */
 export async function httpGet(
   url: URL,
   headers: Record<string, string>,

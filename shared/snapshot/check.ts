@@ -104,7 +104,8 @@ function writableLeaves(bolt: Bolt, tree: Tree, seen: Uint8Array): AsyncGenerato
 
 /**
  * Checks what bbolt and etcd rely on to open a database and write to it: the meta pages, every page of every bucket,
- * the records and the free list. Returns the number of records.
+ * the records and the free list. A page that is neither free nor in use passes, since etcd works with it.
+ * Returns the number of records.
  */
 export async function checkStructure(bolt: Bolt): Promise<number> {
   await checkMetaPages(bolt);

@@ -1,4 +1,5 @@
 // zstd's seekable format: independent frames, then a table of their sizes in a skippable frame.
+// Node's zstd decodes only the first of several frames, with no error, so they are cut by that table.
 
 import { pMapIterable } from 'p-map';
 import { BufferPool, type ByteSource, blocks, type Chunks } from '../../core/bytes.ts';

@@ -1,6 +1,7 @@
 // How writers agree on one key's content in a store that has no conditional writes. This is Paxos, with objects of
 // unique names in place of messages. It needs only that a listing shows every finished write: no clock, and no lock
-// that a killed writer could leave held. docs/internals/mechanisms.md walks through it.
+// that a killed writer could leave held. A writer casts a claim and then a vote, and lists the ballots after each. If
+// a higher one is there, it starts again above that. Otherwise it writes the vote's content to the key.
 import { randomBytes } from 'node:crypto';
 import { collect, sleep } from '../../core/async.ts';
 import { LifeboatError } from '../../core/errors.ts';

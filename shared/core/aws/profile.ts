@@ -1,4 +1,5 @@
 // The AWS CLI's settings: a variable, or else a line of the profile in use. The SDK parses the files.
+// Its own lookups are not used: they pass over a missing profile, and know no `ca_bundle` or `addressing_style`.
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { usage } from '../errors.ts';

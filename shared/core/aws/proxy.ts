@@ -1,4 +1,5 @@
 // Which proxy the variables choose for a URL.
+// `proxy-from-env` is not used: NO_PROXY must take ranges of addresses, and a name must cover its subdomains.
 import { BlockList, isIP } from 'node:net';
 import { unescape as percentDecode } from 'node:querystring';
 import { usage } from '../errors.ts';

@@ -1,4 +1,4 @@
-// Snapshots and their marks. docs/internals/mechanisms.md gives the reasons for the order.
+// Snapshots and their marks. Marks go first, so that no snapshot appears without its pin or hold.
 
 import { inParallel } from '../../core/async.ts';
 import { corrupt, hasCode } from '../../core/errors.ts';

@@ -92,6 +92,7 @@ async function copyOnce(transfer: Transfer, options: CopyOptions) {
   if (!options.allowPlain) refusePlain(from, to, snapshots.missing, journal.missing);
 
   for (const id of from.unreadable) transfer.fail(id, corrupt('Its manifest or its marks cannot be read.'));
+  // In this order, the destination can be restored from wherever the copy stops.
   await copyRecipients(transfer, from, to);
   const marks = new MarkCopier(transfer, from, to, snapshots.missing);
   await marks.copyAllButAccepts();

@@ -64,6 +64,7 @@ async function nextReading(session: Session, last: Reading): Promise<Reading> {
 
 const isSmall = ({ status }: Member) => Number(status.dbSize) <= SMALL_DATABASE;
 
+/** etcd serves a lagging watcher under the lock that writes need, so a snapshot costs it less than a long backlog. */
 function checkBacklog({ writer, maxBacklog }: Session, now: Reading): Break | undefined {
   const backlog = now.revision - writer.revision;
   if (backlog <= maxBacklog) return undefined;

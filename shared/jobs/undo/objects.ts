@@ -117,7 +117,7 @@ export const isAlive = (stored?: Stored): stored is Stored => stored !== undefin
 
 export const isContainer = ({ place }: Stored) => place.folder === 'namespaces' || place.folder === DEFINITIONS;
 
-/** Controllers make these two as soon as a namespace appears. */
+/** Controllers make these two as soon as a namespace appears, so they are written in its transaction. */
 export const comesWithNamespace = ({ place: { folder, name } }: Stored) =>
   (folder === 'serviceaccounts' && name === 'default') || (folder === 'configmaps' && name === 'kube-root-ca.crt');
 

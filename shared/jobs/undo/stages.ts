@@ -1,6 +1,6 @@
 // The order of an undo's writes. Two things work against it:
 // - A controller that sees an owner without its dependents makes new ones, under the same names.
-// - The garbage collector deletes a dependent whose owner it has not seen again yet.
+// - The garbage collector deletes a dependent whose owner it has not seen again yet, since it remembers deleted owners.
 // So dependents are written first, without their ownerReferences, and get those back once every owner is there.
 import { SECOND } from '../../core/units.ts';
 import { CLAIMS, comesWithNamespace, definitionId, isContainer, isInside, SERVICES, VOLUMES } from './objects.ts';
