@@ -1,4 +1,4 @@
-// The made-up past of a large cluster: steady changes, a prune halfway through, and a deleted namespace at the end.
+// The made-up past of a large cluster: steady changes, a prune halfway through, and two deleted namespaces at the end.
 import { join } from 'node:path';
 import { objectValue } from '../local/data.ts';
 import { tempDir } from '../local/processes.ts';
@@ -20,8 +20,10 @@ const EDITS_PER_TICK = 4;
 /** The history makes these by itself, and keeps rewriting them. */
 export const FIRST_PODS = 100;
 export const PRUNED = 20;
-const [PRUNED_TEAM, DOOMED_TEAM] = [1, 2];
-export const DOOMED = `team-${DOOMED_TEAM}`;
+const [PRUNED_TEAM, OWNERLESS_TEAM, OWNED_TEAM] = [1, 2, 3];
+/** Both are deleted. No Pod of the first has a controller, so each would come back. Those of the second have one, as is usual. */
+export const [OWNERLESS, OWNED] = [`team-${OWNERLESS_TEAM}`, `team-${OWNED_TEAM}`];
+const CONTROLLER = { apiVersion: 'apps/v1', kind: 'ReplicaSet', name: 'workers', uid: 'workers', controller: true };
 export const NODE = 'node-0';
 
 function namespace(name: string, deletionTimestamp?: string) {
@@ -70,6 +72,7 @@ function storedPod(index: number) {
     for (const amounts of [resources.limits, resources.requests])
       for (const name of Object.keys(amounts)) amounts[name] = texts(amounts[name]);
   pod.metadata.managedFields = MANAGED_FIELDS;
+  if (index % TEAMS === OWNED_TEAM) pod.metadata.ownerReferences = [CONTROLLER];
   const { draft, toBytes } = openValue(EMPTY_POD);
   Object.assign(draft, pod);
   return { key: podOf(index, '').key, value: toBytes() };
@@ -97,12 +100,14 @@ export async function makePast({ objects, hours }: PastSize) {
   const removals = (team: number) =>
     Array.from({ length: Math.ceil((objects - team) / TEAMS) }, (_, at) => ({ key: podOf(team + at * TEAMS, '').key }));
 
+  function namespaceDeletion(team: number): Edit[] {
+    const marked = namespace(`team-${team}`, isoTime(history.time));
+    return [marked, ...removals(team), { key: marked.key }];
+  }
+
   function editsAt(tick: number): Edit[] {
     if (tick === ticks / 2) return removals(PRUNED_TEAM).slice(-PRUNED);
-    if (tick === ticks - 1) {
-      const marked = namespace(DOOMED, isoTime(history.time));
-      return [marked, ...removals(DOOMED_TEAM), { key: marked.key }];
-    }
+    if (tick === ticks - 1) return [OWNERLESS_TEAM, OWNED_TEAM].flatMap(namespaceDeletion);
     const first = (tick * EDITS_PER_TICK) % objects;
     return pods
       .slice(first, first + EDITS_PER_TICK)
@@ -115,7 +120,7 @@ export async function makePast({ objects, hours }: PastSize) {
   return {
     flags: ['--folder', folder, '--cluster', 'past'],
     atEnd: history.liveRecords(),
-    doomed: removals(DOOMED_TEAM).length,
+    doomed: removals(OWNERLESS_TEAM).length,
   };
 }
 

@@ -14,7 +14,16 @@ import { decodeKeyValue } from '../shared/snapshot/records.ts';
 import { podOf, TEAMS } from './aged-history.ts';
 import { measure, memoryOf, peakOf, quantile, verdict } from './measure.ts';
 import type { Setting } from './setting.ts';
-import { DOOMED, FIRST_PODS, type MadePast, makePast, NODE, type PastSize, PRUNED } from './time-machine-past.ts';
+import {
+  FIRST_PODS,
+  type MadePast,
+  makePast,
+  NODE,
+  OWNED,
+  OWNERLESS,
+  type PastSize,
+  PRUNED,
+} from './time-machine-past.ts';
 
 const MAX_SECONDS = 0.3;
 const MAX_MEMORY = 600;
@@ -22,7 +31,7 @@ const MOVES_PER_ROUND = 30;
 const PUTS_AT_ONCE = 100;
 const listOf = (team: number) => ['get', 'pods', '-n', `team-${team}`];
 /** From here on, no namespace loses a Pod. */
-const FIRST_WHOLE_TEAM = 3;
+const FIRST_WHOLE_TEAM = 4;
 
 const lifeboat = (...args: string[]) => new Child(process.execPath, [CLI, ...args, '-w', 'json']);
 
@@ -51,9 +60,11 @@ async function open(ui: UiClient) {
 }
 
 async function timeViews(ui: UiClient, past: MadePast, anyTime: () => string, rounds: number): Promise<void> {
-  const { items } = await ui.ask('deletions', { namespace: DOOMED });
+  const { items } = await ui.ask('deletions', { namespace: OWNERLESS });
   const [doomed] = items;
-  deepStrictEqual([doomed?.object, doomed?.dependents], [`namespace/${DOOMED}`, { pod: past.doomed }]);
+  deepStrictEqual([doomed?.object, doomed?.dependents], [`namespace/${OWNERLESS}`, { pod: past.doomed }]);
+  const owned = (await ui.ask('deletions', { namespace: OWNED })).items[0];
+  strictEqual(owned?.object, `namespace/${OWNED}`);
   const burst = (await ui.ask('deletions', { namespace: 'team-1' })).items[0];
   strictEqual(burst?.object, `${PRUNED} objects`);
   const { key: id } = podOf(0);
@@ -75,9 +86,11 @@ async function timeViews(ui: UiClient, past: MadePast, anyTime: () => string, ro
     versions: () => ui.ask('versions', { id }),
     version: () => ui.ask('version', { id, at: anyTime() }),
     diff: () => ui.ask('diff', { id, from: anyTime(), to: anyTime() }),
+    'command for a namespace': async () => ok(doomed && (await ui.ask('command', doomed.undo)).command),
     'plan of a change': planOf(),
     'plan of a burst': planOf(burst?.undo),
-    'plan of a namespace': planOf(doomed?.undo),
+    'plan of a namespace': planOf(owned.undo),
+    'plan of a namespace of ownerless Pods': planOf(doomed?.undo),
   };
   for (const [name, view] of Object.entries(views)) {
     const times: number[] = [];

@@ -10,7 +10,7 @@ const { url } = await startUi(env, '--since', startedAt);
 const browser = await startBrowser();
 const page = await browser.newPage({ viewport: { width: 1280, height: 820 }, locale: 'en-GB', timezoneId: 'UTC' });
 // The commands name the store and the keys, which lie in temporary folders here. The picture has usual paths for them.
-await page.route('**/api/plan?*', async (route) => {
+await page.route('**/api/{command,plan}?*', async (route) => {
   const response = await route.fetch();
   const body = (await response.text())
     .replaceAll(env.LIFEBOAT_FOLDER, '/var/backups/etcd')

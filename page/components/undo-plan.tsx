@@ -44,26 +44,34 @@ const Steps = ({ plan }: { plan: Plan }) => (
   </table>
 );
 
+const Planned = ({ plan }: { plan: Plan }) => (
+  <>
+    {plan.refusal && <Failure problem={plan.refusal} isWarning />}
+    {plan.total > 0 && <Steps plan={plan} />}
+    {!plan.refusal && !plan.total && <Empty title="The plan has nothing to write" />}
+  </>
+);
+
 function PlanOf({ undo }: { undo: Undo }) {
+  const chosen = useAnswer('command', undo);
+  // The server answers nothing else while it plans, so the command is asked for first.
+  const planned = useAnswer('plan', chosen.answer ? undo : null);
+  const plan = planned.answer;
   return (
-    <Loaded asked={useAnswer('plan', undo)} class="plan">
-      {(plan) => (
+    <Loaded asked={chosen} class="plan">
+      {({ command, warning }) => (
         <>
-          {plan.warning && (
-            <Failure problem={{ message: plan.warning, hint: 'Look at its versions before you apply it.' }} />
-          )}
+          {warning && <Failure problem={{ message: warning, hint: 'Look at its versions before you apply it.' }} />}
           <div class="commands">
-            <Command label="Preview" text={plan.command} />
-            {plan.applyCommand && <Command label="Apply" text={plan.applyCommand} />}
-            {!plan.refusal && (
+            <Command label="Preview" text={command} />
+            {plan?.applyCommand && <Command label="Apply" text={plan.applyCommand} />}
+            {plan && !plan.refusal && (
               <p class="quiet small">
                 <Prose text={plan.caveat} />
               </p>
             )}
           </div>
-          {plan.refusal && <Failure problem={plan.refusal} isWarning />}
-          {plan.total > 0 && <Steps plan={plan} />}
-          {!plan.refusal && !plan.total && <Empty title="The plan has nothing to write" />}
+          <Loaded asked={planned}>{(answer) => <Planned plan={answer} />}</Loaded>
         </>
       )}
     </Loaded>

@@ -85,8 +85,8 @@ export interface StorageFacts {
 export interface Editor extends Decoder {
   /** For a value that `decode` can read. */
   draftOf(stored: Value): Draft;
-  /** The value after a change to its draft, not encrypted. */
-  edit(stored: Value, change: (draft: Draft) => void): Buffer;
+  /** The value after a change to its draft, not encrypted. `only` saves time: the change touches no other field at the top. */
+  edit(stored: Value, change: (draft: Draft) => void, only?: string[]): Buffer;
   /** `edited`, or else the old value, as the API server can read it today. Text says why that cannot be done. */
   seal(old: Value, facts: StorageFacts, edited?: Buffer): Buffer | string;
 }

@@ -4,6 +4,9 @@ import { basename, join } from 'node:path';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { KUBERNETES_SOURCES, kubernetesSource } from '../../scripts/programs.mjs';
+import { setField } from '../../shared/jobs/undo/kind-rules.ts';
+import { toStored } from '../../shared/jobs/undo/objects.ts';
+import { edited, withFields } from '../../shared/jobs/undo/reverted.ts';
 import { BuiltInKinds, UnknownKind } from '../../shared/kubernetes/decode/built-in-kinds.ts';
 import { Trail } from '../../shared/kubernetes/decode/plain-data.ts';
 import schema from '../../shared/kubernetes/decode/schema.json' with { type: 'json' };
@@ -100,5 +103,19 @@ test.each(RELEASES)('each sample of Kubernetes $release survives an edit byte fo
   for (const sample of readable) {
     const value = readFileSync(`${sample}.pb`);
     expect(editor.edit({ value }, () => {}).equals(value), basename(sample)).toBe(true);
+  }
+});
+
+test('an edit that reads only the status gives what an edit of the whole sample gives', async () => {
+  const editor = await loadEditor();
+  const samples = samplesIn(RELEASES[0].dir).filter((sample) => read(sample).object?.status);
+  expect(samples.length).toBeGreaterThan(50);
+  for (const sample of samples) {
+    const kv = { key: Buffer.from('key'), value: readFileSync(`${sample}.pb`), modRevision: 1n };
+    const stored = toStored({ folder: 'samples', name: 'one' }, kv, editor);
+    const whole = edited(stored, editor, (draft) => setField(draft, ['status'], {}));
+    const quick = withFields(stored, editor, [[['status'], {}]]);
+    expect(whole.kv.value.length, basename(sample)).toBeLessThan(kv.value.length);
+    expect([quick.kv, quick.object], basename(sample)).toEqual([whole.kv, whole.object]);
   }
 });

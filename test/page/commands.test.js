@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { tempDir } from '../../local/processes.ts';
 import { connectToUi } from '../../local/ui.ts';
 import { newKey } from '../support/encryption.js';
+import { undoOf } from '../support/page.js';
 import { commandLine, etcd } from '../support/world.js';
 
 const KEY = 'app/mode';
@@ -29,7 +30,7 @@ async function start(env, ...args) {
   return ui;
 }
 
-const planFor = (ui, revision) => ui.ask('plan', { id: KEY, revision, of: 'change' });
+const planFor = (ui, revision) => undoOf(ui, { id: KEY, revision, of: 'change' });
 
 test('a mistyped cluster and a point that is not stored are refused before anything is served', async () => {
   const store = newStore();

@@ -179,6 +179,19 @@ describe('under Kubernetes', () => {
     await textOf(panel('Objects')).not.toMatch(/ledger|stopped/);
   });
 
+  test('the command can be copied while its plan is being made, and nothing can be applied until then', async () => {
+    const { page, panel, show, copy } = await open();
+    const held = Promise.withResolvers();
+    await page.route('**/api/plan?*', (route) => held.resolve(route));
+    await show('timeline');
+    const undo = panel('Undo the deletion of namespace/shop');
+    await textOf(undo).toMatch(/Preview.*Loading/s);
+    expect(await copy('Preview')).toContain('undelete namespace/shop');
+    await textOf(undo).not.toContain('--apply');
+    await (await held.promise).continue();
+    await textOf(undo).toMatch(/--apply.*create\s+deployment\/checkout/s);
+  });
+
   test('it shows how far the past is read, and goes on by itself', async () => {
     const reading = {
       ...(await ui.ask('state')),

@@ -8,6 +8,9 @@ export const eventually = (read) => expect.poll(read, { timeout: 30_000 });
 
 export const textOf = (locator) => eventually(async () => (await locator.allInnerTexts()).join('\n'));
 
+/** What the page shows of an undo: its command, and its plan. */
+export const undoOf = async (ui, undo) => ({ ...(await ui.ask('command', undo)), ...(await ui.ask('plan', undo)) });
+
 /** A new profile. The test fails if the page breaks its policy, throws, opens a dialog, gets a cookie or asks another server. */
 export async function openTab(browser, ui, { url = ui.url, prepare, ...options } = {}) {
   const context = await browser.newContext({

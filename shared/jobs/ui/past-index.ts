@@ -8,6 +8,8 @@ import { DELETED, type Recorder } from './recorder.ts';
 
 export type KeyTest = (key: number) => boolean;
 
+export type Reader = Pick<Recorder, 'read'>;
+
 const everyKey: KeyTest = () => true;
 
 export class PastIndex {
@@ -79,7 +81,7 @@ export class PastIndex {
   }
 
   /** A state in which each key has the version that `versionOf` gives it. */
-  stateOf(revision: bigint, versionOf: (key: number) => number | undefined): State {
+  stateOf(revision: bigint, versionOf: (key: number) => number | undefined, reader: Reader = this.log): State {
     const { log, sorted } = this;
     const boundsOf = (range: KeyRange) => this.#boundsOf(range);
     return {
@@ -91,16 +93,16 @@ export class PastIndex {
           const key = sorted[at] ?? 0;
           const position = at >= holeStart && at < holeEnd ? undefined : versionOf(key);
           if (position === undefined || (wanted && !wanted(log.names[key] ?? ''))) continue;
-          yield log.read(position);
+          yield reader.read(position);
           if (log.isDueToPause()) await log.pause();
         }
       },
     };
   }
 
-  stateAt(revision: bigint, isWanted = everyKey): State {
+  stateAt(revision: bigint, isWanted = everyKey, reader?: Reader): State {
     const end = this.endOf(revision);
-    return this.stateOf(revision, (key) => (isWanted(key) ? this.versionAt(key, end) : undefined));
+    return this.stateOf(revision, (key) => (isWanted(key) ? this.versionAt(key, end) : undefined), reader);
   }
 
   /** The unbroken pieces of the period, oldest first. */

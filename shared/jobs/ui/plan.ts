@@ -7,8 +7,8 @@ import { hasFailed, type Step, writes } from '../undo/plan-steps.ts';
 import { makePlan, scopeOf } from '../undo/planning.ts';
 import { remediesFor } from '../undo/remedies.ts';
 import type { OpenedPast } from './opened-past.ts';
-import type { Undo, UndoPlan, UndoStep } from './routes.ts';
-import { decodingOnce, storedPresent } from './stored-present.ts';
+import type { Undo, UndoCommand, UndoPlan, UndoStep } from './routes.ts';
+import { readingOnce, storedPresent } from './stored-present.ts';
 import { type Remedy, remedyFor } from './undo-choices.ts';
 
 const MAX_STEPS = 500;
@@ -49,12 +49,12 @@ async function stepsOf(past: OpenedPast, { choose, isPointNamed, manner }: Remed
   // The planner would come to the same, but only by parsing every key.
   const inScope = scopeOf(choice.objects?.places ?? []);
   const mayBeInScope = names.inGroups(({ place }) => !place || inScope(place));
-  const earlier = index.stateOf(revision, (key) => (mayBeInScope(key) ? versionOf(key) : undefined));
   const isObjectInScope = (key: number) =>
     mayBeInScope(key) && names.groupOf(key).place && versionOf(key) !== undefined;
   if (choice.objects) requireRoom(index.sorted.filter(isObjectInScope).length);
 
-  const editor = decodingOnce(past.editor);
+  const editor = readingOnce(past);
+  const earlier = index.stateOf(revision, (key) => (mayBeInScope(key) ? versionOf(key) : undefined), editor);
   const remedies = remediesFor({ revision: String(revision) }, isPointNamed, request.etcdPrefix);
   if (given) remedies.point = `--since revision:${revision + 1n}`;
   const { steps } = await makePlan(storedPresent(past, editor), choice, { earlier, editor, remedies, manner });
@@ -70,26 +70,27 @@ const show = ({ paste }: OpenedPast, step: Step): UndoStep => ({
   fields: step.fields?.map(printable) ?? [],
 });
 
+/** It takes no planning, so the page shows it while a long plan is still being made. */
+export function undoCommand(past: OpenedPast, undo: Undo): UndoCommand {
+  const { command, warning = null } = remedyFor(past, undo);
+  return { command: past.paste.command(command), warning };
+}
+
 export async function plan(past: OpenedPast, undo: Undo): Promise<UndoPlan> {
   const { axis, paste } = past;
   const remedy = remedyFor(past, undo);
   const { revision, asOf } = axis.momentAt().moment;
-  const command = paste.command(remedy.command);
-  const always = {
-    command,
-    warning: remedy.warning ?? null,
-    caveat: `This was planned against the last state that is open here: revision ${revision}${asOf ? `, as of ${asOf}` : ''}. The command plans again against the live cluster, which may differ.`,
-  };
+  const caveat = `This was planned against the last state that is open here: revision ${revision}${asOf ? `, as of ${asOf}` : ''}. The command plans again against the live cluster, which may differ.`;
   try {
     const steps = await stepsOf(past, remedy);
     const rank = (step: Step) => (hasFailed(step) ? 0 : 2 - Number(writes(step)));
     const first = steps.toSorted((a, b) => rank(a) - rank(b)).slice(0, MAX_STEPS);
     const counts = { total: steps.length, writes: steps.filter(writes).length };
-    const applyCommand = counts.writes ? `${command} --apply` : null;
-    return { ...always, ...counts, applyCommand, steps: first.map((step) => show(past, step)), refusal: null };
+    const applyCommand = counts.writes ? `${paste.command(remedy.command)} --apply` : null;
+    return { caveat, ...counts, applyCommand, steps: first.map((step) => show(past, step)), refusal: null };
   } catch (error) {
     if (!(error instanceof LifeboatError)) throw error;
     const refusal = { code: error.code, message: paste.text(error.message), hint: paste.text(error.hint) };
-    return { ...always, applyCommand: null, total: 0, writes: 0, steps: [], refusal };
+    return { caveat, applyCommand: null, total: 0, writes: 0, steps: [], refusal };
   }
 }

@@ -15,6 +15,7 @@ const range = { from: text, to: text };
 const filter = { namespace: text, kind: text, search: text, all: isOn };
 const paging = { offset: count(0, Number.MAX_SAFE_INTEGER), limit: count(1, MAX_PAGE_SIZE) };
 const id = z.string();
+const undo = z.object({ id, revision: z.string().regex(/^\d{1,19}$/), of: z.enum(['deletion', 'burst', 'change']) });
 
 const QUERIES: { [Name in keyof Routes]: z.ZodType<Routes[Name]['query']> } = {
   state: z.object({}),
@@ -26,7 +27,8 @@ const QUERIES: { [Name in keyof Routes]: z.ZodType<Routes[Name]['query']> } = {
   versions: z.object({ ...paging, id, status: isOn }),
   version: z.object({ id, at: text, managedFields: isOn }),
   diff: z.object({ id, from: z.string(), to: z.string(), managedFields: isOn }),
-  plan: z.object({ id, revision: z.string().regex(/^\d{1,19}$/), of: z.enum(['deletion', 'burst', 'change']) }),
+  command: undo,
+  plan: undo,
 };
 
 export type Query<Name extends keyof Routes> = Routes[Name]['query'];

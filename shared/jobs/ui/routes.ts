@@ -14,7 +14,8 @@ export interface Routes {
   version: { query: { id: string; at?: Point; managedFields?: boolean }; answer: Content };
   /** A side on which the key did not exist is empty. For one change, `from` is its `previous`. */
   diff: { query: { id: string; from: Point; to: Point; managedFields?: boolean }; answer: Diff };
-  /** The query is the `undo` of a deletion, an event or a version. */
+  // The query of these two is the `undo` of a deletion, an event or a version.
+  command: { query: Undo; answer: UndoCommand };
   plan: { query: Undo; answer: UndoPlan };
 }
 
@@ -318,13 +319,16 @@ export interface UndoStep {
   fields: string[];
 }
 
-export interface UndoPlan {
+export interface UndoCommand {
   /** It prints the plan for the live cluster, and writes nothing. */
   command: string;
-  /** The same, with --apply. Null unless the plan shows something that it would write. */
-  applyCommand: string | null;
   /** What else the command undoes, besides the change that was chosen. */
   warning: string | null;
+}
+
+export interface UndoPlan {
+  /** The command with --apply. Null unless the plan shows something that it would write. */
+  applyCommand: string | null;
   /** Which state this plan was made against, and that the command plans again. It must be shown. */
   caveat: string;
   /** Problems first, and at most 500. */

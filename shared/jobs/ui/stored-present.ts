@@ -1,24 +1,27 @@
 // The end of an opened past, standing in for the running cluster while an undo is planned.
-import type { Decoded, Editor } from '../../kubernetes/object.ts';
+import type { Decoded, Editor, Value } from '../../kubernetes/object.ts';
 import { isKubernetes } from '../../kubernetes/values.ts';
-import type { KeyValue } from '../../model/changes.ts';
+import type { Change, KeyValue } from '../../model/changes.ts';
 import { NEWEST_READ } from '../undo/live-objects.ts';
 import { readObjects } from '../undo/objects.ts';
 import type { Present, PresentObjects } from '../undo/present.ts';
 import type { OpenedPast } from './opened-past.ts';
+import type { Reader } from './past-index.ts';
 
-/** For one plan. Most objects are the same then and now, and are decoded only once. */
-export function decodingOnce(editor: Editor): Editor {
-  const known = new Map<string, { value: Buffer; decoded: Decoded }>();
+/** For one plan. Most objects are the same then and now, and are read and decoded only once. */
+export function readingOnce({ index, editor }: OpenedPast): Reader & Editor {
+  const versions = new Map<number, Change>();
+  const objects = new Map<Value, Decoded>();
   return {
     ...editor,
+    read(position) {
+      const version = versions.get(position) ?? index.log.read(position);
+      versions.set(position, version);
+      return version;
+    },
     decode(stored, needed) {
-      const identity = `${stored.modRevision} ${stored.key}`;
-      const earlier = known.get(identity);
-      if (earlier?.value.equals(stored.value)) return earlier.decoded;
-      if (needed) return editor.decode(stored, needed);
-      const decoded = editor.decode(stored);
-      known.set(identity, { value: stored.value, decoded });
+      const decoded = objects.get(stored) ?? editor.decode(stored, needed);
+      if (!needed) objects.set(stored, decoded);
       return decoded;
     },
   };
@@ -45,11 +48,11 @@ function newestIn({ index, names }: OpenedPast, folders: Set<string>): Map<strin
   return newest;
 }
 
-export const storedPresent = (past: OpenedPast, editor: Editor): Present<PresentObjects> => ({
+export const storedPresent = (past: OpenedPast, reader: Reader & Editor): Present<PresentObjects> => ({
   async read(prefix, isWanted, folders) {
     const { index, names } = past;
     const mayBeWanted = names.inGroups(({ place }) => !place || isWanted(place));
-    const objects = await readObjects(prefix, index.stateAt(index.last, mayBeWanted), editor, isWanted);
+    const objects = await readObjects(prefix, index.stateAt(index.last, mayBeWanted, reader), reader, isWanted);
     return { objects, newest: newestIn(past, folders) };
   },
   // The journal does not record the end of a lease.

@@ -13,7 +13,7 @@ import { diff, version, versions } from './one-object.ts';
 import { type OpenedPast, openPast, periodOf, type Reading } from './opened-past.ts';
 import { overviewReader } from './overview.ts';
 import pageFiles from './page-files.ts';
-import { plan } from './plan.ts';
+import { plan, undoCommand } from './plan.ts';
 import { isRoute, type Query, readQuery } from './queries.ts';
 import { Recorder } from './recorder.ts';
 import type { Backups, Opening, Routes } from './routes.ts';
@@ -122,6 +122,7 @@ export async function withUi<T>(given: Reading, options: UiOptions, use: (ui: Ui
       versions: async (query) => versions(await opened, query),
       version: async (query) => version(await opened, query),
       diff: async (query) => diff(await opened, query),
+      command: async (query) => undoCommand(await opened, query),
       plan: async (query) => plan(await opened, query),
     };
     let server: LocalServer | undefined;

@@ -1,11 +1,10 @@
 // Whether a deleted object should come back, and in which form. Work that has finished must not start again.
 import { isoTime } from '../../core/units.ts';
-import { type Draft, fieldOf, isAutomanaged, listAt } from '../../kubernetes/object.ts';
+import { fieldOf, isAutomanaged, listAt } from '../../kubernetes/object.ts';
 import { DEFINITIONS, NODES } from '../../kubernetes/resources.ts';
 import { describeValue, isKubernetes } from '../../kubernetes/values.ts';
 import { newApiVersion } from './definitions.ts';
 import { hasFinished, isExpiredJob, wouldRunAgain } from './finished-work.ts';
-import { setField } from './kind-rules.ts';
 import {
   CLAIMS,
   controllerOf,
@@ -20,7 +19,7 @@ import {
 } from './objects.ts';
 import { blocked, type Facts, LEASE_ENDED } from './plan-steps.ts';
 import { GIVE_CONFIG } from './remedies.ts';
-import { edited, type Reversion } from './reverted.ts';
+import { type FieldChange, type Reversion, withFields } from './reverted.ts';
 import { WORKLOADS } from './volumes.ts';
 
 const SLICE_CONTROLLERS = ['endpointslice-controller.k8s.io', 'endpointslicemirroring-controller.k8s.io'];
@@ -36,14 +35,13 @@ const MADE_ANEW = new Map([
 export function whyMadeAnew(stored: Stored, objects: Objects): string | undefined {
   const { place } = stored;
   if (MADE_ANEW.has(place.folder)) return MADE_ANEW.get(place.folder);
-  const labels = stored.object?.metadata.labels;
   if (place.folder === 'pods' && controllerOf(stored)) return 'its controller makes new Pods';
   if (place.folder === CLAIMS && controllerOf(stored)?.kind === 'Pod') return 'it lives only as long as its Pod';
   if (isAutomanaged(stored.object)) return 'the API server makes it again';
   // The endpoints of a Service without a selector were written by hand.
   const service = objects.get(idOf({ ...place, folder: SERVICES }));
   const isManagedEndpoints = place.folder === 'services/endpoints' && specOf(service, 'selector');
-  const manager = labels?.['endpointslice.kubernetes.io/managed-by'] ?? '';
+  const manager = stored.object?.metadata.labels?.['endpointslice.kubernetes.io/managed-by'] ?? '';
   const isManagedSlice = place.folder === 'endpointslices' && SLICE_CONTROLLERS.includes(manager);
   return isManagedEndpoints || isManagedSlice ? 'Kubernetes works out the endpoints again' : undefined;
 }
@@ -68,7 +66,7 @@ const MUST_BE_READ = [
 ];
 
 /** The field to set in an old status, where that would claim what the cluster has given away, or start work. */
-function statusChange(stored: Stored, time: number): [path: string[], value: unknown] | undefined {
+function statusChange(stored: Stored, time: number): FieldChange | undefined {
   const { place, object } = stored;
   // A CronJob makes up for the last run that it has missed, which may have taken place after all.
   if (place.folder === 'cronjobs') return [['status'], { lastScheduleTime: isoTime(time).replace(/\.\d+/, '') }];
@@ -91,7 +89,7 @@ export function comebackOf(stored: Stored, isNamed: boolean, facts: Facts): Reve
     return blocked(`it cannot be read, so it cannot be checked${remedy}`);
   }
 
-  const changes: [path: string[], value: unknown][] = [];
+  const changes: FieldChange[] = [];
   let note = specOf(stored, 'type') === 'LoadBalancer' ? 'its load balancer may get another address' : undefined;
   if (wouldRunAgain(stored)) {
     const doubt = 'it had not finished then, but may have since';
@@ -105,8 +103,5 @@ export function comebackOf(stored: Stored, isNamed: boolean, facts: Facts): Reve
   const apiVersion = newApiVersion(stored, now.get(definitionId(stored)));
   if (apiVersion) changes.push([['apiVersion'], apiVersion]);
 
-  const change = (draft: Draft) => {
-    for (const [path, value] of changes) setField(draft, path, value);
-  };
-  return { action: 'create', wanted: changes.length ? edited(stored, editor, change) : stored, note };
+  return { action: 'create', wanted: changes.length ? withFields(stored, editor, changes) : stored, note };
 }

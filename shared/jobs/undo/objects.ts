@@ -133,7 +133,9 @@ export const wasBroughtBack = (old: Stored, live: Stored) =>
 
 export const ownersOf = ({ object }: Stored) => listAt(object, 'metadata', 'ownerReferences') as OwnerReference[];
 
-export const controllerOf = (stored: Stored) => ownersOf(stored).find(({ controller }) => controller);
+const referencesOf = ({ lineage }: Stored) => listAt(lineage, 'ownerReferences') as OwnerReference[];
+
+export const controllerOf = (stored: Stored) => referencesOf(stored).find(({ controller }) => controller);
 
 function couldBe({ place }: Stored, owner: OwnerReference, dependent: Stored): boolean {
   if (place.name !== owner.name || (place.namespace && place.namespace !== dependent.place.namespace)) return false;
@@ -162,8 +164,7 @@ export class Ownership {
   }
 
   ownersOf(stored: Stored): Stored[] {
-    const owners = listAt(stored.lineage, 'ownerReferences') as OwnerReference[];
-    return owners.flatMap((owner) => this.find(owner, stored) ?? []);
+    return referencesOf(stored).flatMap((owner) => this.find(owner, stored) ?? []);
   }
 
   /** The roots, and all that they own, however far down. */
@@ -177,7 +178,8 @@ export class Ownership {
     // A Set's loop also visits what is added meanwhile.
     const found = new Set(roots);
     for (const stored of found)
-      for (const dependent of this.#dependents.get(stored) ?? []) if (dependent.object) found.add(dependent);
+      for (const dependent of this.#dependents.get(stored) ?? [])
+        if (!found.has(dependent) && dependent.object) found.add(dependent);
     return [...found];
   }
 }

@@ -16,6 +16,21 @@ const TEMPLATE_GENERATION = ['metadata', 'annotations', 'deprecated.daemonset.te
 export const edited = (stored: Stored, editor: Editor, change: (draft: Draft) => void): Stored =>
   toStored(stored.place, { ...stored.kv, value: editor.edit(stored.kv, change) }, editor);
 
+export type FieldChange = [path: string[], value: unknown];
+
+/** As `edited`, but it reads only the parts that change. A plan may set the status of thousands of Pods. */
+export function withFields(stored: Stored, editor: Editor, changes: FieldChange[]): Stored {
+  const parts = changes.flatMap(([path]) => path.slice(0, 1));
+  function change(draft: Draft): void {
+    for (const [path, value] of changes) setField(draft, path, value);
+  }
+  const kv = { ...stored.kv, value: editor.edit(stored.kv, change, parts) };
+  const changed = editor.decode(kv, Object.fromEntries(parts.map((part) => [part, true]))).object;
+  const entries = parts.map((part) => [part, changed?.[part]]);
+  const object = changed && stored.object && { ...stored.object, ...Object.fromEntries(entries) };
+  return { ...stored, kv, object, lineage: object?.metadata };
+}
+
 /** Does what the API server does on an edit, so that controllers see that there is work. */
 function noteEdit(draft: Draft, live: Draft, old: Stored): void {
   const generation = fieldOf(live, 'metadata', 'generation');

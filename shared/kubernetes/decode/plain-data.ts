@@ -23,8 +23,12 @@ export class Trail {
     this.bigIntegers = bigIntegers;
   }
 
+  get levelsLeft(): number {
+    return MAX_DEPTH - this.path.length;
+  }
+
   within<T>(name: string, read: () => T): T {
-    if (this.path.length >= MAX_DEPTH) throw new Malformed(`it is nested more than ${MAX_DEPTH} levels deep`);
+    if (!this.levelsLeft) throw new Malformed(`it is nested more than ${MAX_DEPTH} levels deep`);
     this.path.push(name);
     const result = read();
     this.path.pop();
@@ -71,10 +75,9 @@ function toPlain(value: unknown, trail: Trail, readInteger: ReadInteger): unknow
   // Kubernetes writes text to CBOR as byte strings.
   if (value instanceof Uint8Array) return Buffer.from(value).toString();
   if (Array.isArray(value)) return value.map((item) => trail.within('', () => toPlain(item, trail, readInteger)));
-  if (!(value instanceof Map)) return jsonToPlain(value as Record<string, unknown>, trail, readInteger);
 
   return sortedObject(
-    [...value].map(([key, item]) => {
+    (value instanceof Map ? [...value] : Object.entries(value)).map(([key, item]) => {
       const name = key instanceof Uint8Array ? Buffer.from(key).toString() : key;
       if (typeof name !== 'string') throw new Malformed('a field has no name');
       return [name, trail.within(name, () => toPlain(item, trail, readInteger))];
@@ -82,15 +85,18 @@ function toPlain(value: unknown, trail: Trail, readInteger: ReadInteger): unknow
   );
 }
 
-/** Nearly all of Kubernetes' JSON is in order already, and so is not copied. */
-function jsonToPlain(object: Record<string, unknown>, trail: Trail, readInteger: ReadInteger): unknown {
-  const keys = Object.keys(object);
-  for (const key of keys) {
-    const item = object[key];
-    if (typeof item === 'object' || typeof item === 'bigint')
-      object[key] = trail.within(key, () => toPlain(item, trail, readInteger));
+/** Whether parsed JSON has its keys in order, no rounded integer, and at most `levels` levels. Nearly all of Kubernetes' has. */
+function isPlain(value: unknown, levels: number): boolean {
+  if (typeof value === 'number') return Math.abs(value) <= Number.MAX_SAFE_INTEGER;
+  if (typeof value !== 'object' || value === null) return true;
+  if (levels <= 0) return false;
+  if (Array.isArray(value)) return value.every((item) => isPlain(item, levels - 1));
+  let last = '';
+  for (const key in value) {
+    if (key < last || !isPlain((value as Record<string, unknown>)[key], levels - 1)) return false;
+    last = key;
   }
-  return isInOrder(keys) ? object : sortedObject(Object.entries(object));
+  return true;
 }
 
 /** 2^53 has 16 digits. */
@@ -105,24 +111,27 @@ function withExactIntegers(value: unknown, lossless: unknown): unknown {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withExactIntegers(item, twin[key])]));
 }
 
-function parseJson(text: string): unknown {
-  const value = JSON.parse(text);
-  if (!LONG_INTEGER.test(text)) return value;
-  const lossless = parseLossless(text, null, (digits) => (isInteger(digits) ? BigInt(digits) : Number(digits)));
-  return withExactIntegers(value, lossless);
-}
-
-function parse(bytes: Buffer): unknown {
-  const isCbor = startsWith(bytes, CBOR_MAGIC);
+function parsed<T>(format: string, parse: () => T): T {
   try {
-    if (!isCbor) return parseJson(bytes.toString());
-    const options = { useMaps: true, allowUndefined: false, allowNaN: false, allowInfinity: false };
-    return parseCbor(bytes.subarray(CBOR_MAGIC.length), options);
+    return parse();
   } catch {
     // The parser's error is dropped, because it quotes the value.
-    throw new Malformed(`its ${isCbor ? 'CBOR' : 'JSON'} is not valid`);
+    throw new Malformed(`its ${format} is not valid`);
   }
 }
 
-export const readJsonOrCbor = (bytes: Buffer, trail: Trail, readInteger: ReadInteger = exactInteger) =>
-  toPlain(parse(bytes), trail, readInteger);
+const exactNumber = (digits: string) => (isInteger(digits) ? BigInt(digits) : Number(digits));
+
+const CBOR_OPTIONS = { useMaps: true, allowUndefined: false, allowNaN: false, allowInfinity: false };
+
+export function readJsonOrCbor(bytes: Buffer, trail: Trail, readInteger: ReadInteger = exactInteger): unknown {
+  if (startsWith(bytes, CBOR_MAGIC)) {
+    const value = parsed('CBOR', () => parseCbor(bytes.subarray(CBOR_MAGIC.length), CBOR_OPTIONS));
+    return toPlain(value, trail, readInteger);
+  }
+  const text = bytes.toString();
+  const value = parsed('JSON', () => JSON.parse(text));
+  if (isPlain(value, trail.levelsLeft)) return value;
+  const exact = () => withExactIntegers(value, parseLossless(text, null, exactNumber));
+  return toPlain(LONG_INTEGER.test(text) ? parsed('JSON', exact) : value, trail, readInteger);
+}

@@ -64,12 +64,13 @@ function writeField({ shape, type }: Field, value: unknown): WireValue[] {
   );
 }
 
-/** A field that has no name, because it is unknown or inlined, goes by its number, as in `#42`. */
-function readMessage(message: string, bytes: Buffer): Draft {
+/** A field that is unknown, inlined or not among `only` stays as it is stored, and goes by its number, as in `#42`. */
+function readMessage(message: string, bytes: Buffer, only?: string[]): Draft {
   const fields = kinds.fieldsOf(message);
   const entries = [...splitFields(bytes)].map(([number, values]) => {
     const field = fields.get(number);
-    return field?.name ? [field.name, readField(field, values)] : [`#${number}`, values];
+    const isRead = field?.name && (!only || only.includes(field.name));
+    return isRead ? [field.name, readField(field, values)] : [`#${number}`, values];
   });
   return Object.fromEntries(entries);
 }
@@ -98,11 +99,11 @@ function openJson(value: Buffer): OpenValue {
 }
 
 /** For a value that is not encrypted, and that the decoder can read. */
-export function openValue(value: Buffer): OpenValue {
+export function openValue(value: Buffer, only?: string[]): OpenValue {
   if (!startsWith(value, PROTOBUF_MAGIC)) return openJson(value);
   const { envelope, body, message } = kinds.unwrap(value);
   if (!message) return openJson(body);
-  const draft = readMessage(message, body);
+  const draft = readMessage(message, body, only);
   const toBytes = () => {
     envelope.set(2, [writeMessage(message, draft)]);
     return Buffer.concat([PROTOBUF_MAGIC, joinFields([...envelope])]);

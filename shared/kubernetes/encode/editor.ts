@@ -7,16 +7,16 @@ import { seal } from './sealing.ts';
 
 /** `config` is undefined when no encryption configuration was given. */
 export function createEditor(config?: EncryptionConfig): Editor {
-  function open(stored: Value) {
+  function open(stored: Value, only?: string[]) {
     const plain = decrypt(stored, config?.keys);
     if (!Buffer.isBuffer(plain)) throw new Error(plain.problem);
-    return openValue(plain);
+    return openValue(plain, only);
   }
   return {
     ...createDecoder(config?.keys),
     draftOf: (stored) => open(stored).draft,
-    edit(stored, change) {
-      const { draft, toBytes } = open(stored);
+    edit(stored, change, only) {
+      const { draft, toBytes } = open(stored, only);
       change(draft);
       return toBytes();
     },

@@ -10,6 +10,7 @@ import { connectToUi } from '../../../local/ui.ts';
 import { HOUR } from '../../../shared/core/units.ts';
 import { clockOffBy } from '../../support/clock.js';
 import { registry } from '../../support/deletions.js';
+import { undoOf } from '../../support/page.js';
 import { commandLine, etcd, scratch } from '../../support/world.js';
 
 const PASSWORDS = ['first-password', 'second-password'].map((text) => Buffer.from(text).toString('base64'));
@@ -224,17 +225,17 @@ test('the deletions and their plans are those of `deleted` and `undelete`', asyn
   expect((await ui.ask('deletions', { from: at.doomed + 1 })).items).toEqual([items[0]]);
 
   for (const { undo, command } of [...items, items[2].members[0]]) {
-    const plan = await ui.ask('plan', undo);
+    const plan = await undoOf(ui, undo);
     expect(plan).toMatchObject({ command, refusal: null, caveat: expect.stringContaining('plans again') });
     expect(plan.writes).toBeGreaterThan(0);
     expect(byObject(plan.steps)).toEqual(byObject((await runCopied(command)).objects));
   }
   const [pod] = (await ui.ask('events', { search: 'web-1-a', change: 'deleted' })).items;
-  expect((await ui.ask('plan', pod.undo)).command).toBe(items[0].command);
+  expect((await undoOf(ui, pod.undo)).command).toBe(items[0].command);
 });
 
 test("a change's plan is that of `revert --change`", async () => {
-  const plan = await ui.ask('plan', { id: SETTINGS, revision: at.recoloured, of: 'change' });
+  const plan = await undoOf(ui, { id: SETTINGS, revision: at.recoloured, of: 'change' });
   expect(plan.steps).toMatchObject([{ action: 'update', object: 'configmap/settings', fields: ['data.colour'] }]);
   expect((await runCopied(plan.command)).changes).toMatchObject([{ action: 'update', fields: ['data.colour'] }]);
 });
@@ -245,6 +246,7 @@ test("no route gives a Secret's data away, unless --show-secrets", async () => {
     ['version', { id: '/registry/secrets/bank/spoiled' }],
     ['diff', { id: SECRET, from: at.rotated - 1, to: at.rotated }],
     ['versions', { id: SECRET }],
+    ['command', { id: SECRET, revision: at.rotated, of: 'change' }],
     ['plan', { id: SECRET, revision: at.rotated, of: 'change' }],
   ];
   const askAll = (client) => Promise.all(questions.map(async (each) => JSON.stringify(await client.ask(...each))));
@@ -293,7 +295,7 @@ test('plain keys, a blind spot between two snapshots, and a file', async () => {
     { name: 'app/', count: 2 },
   ]);
   const [gone] = (await keys.ask('events', { change: 'deleted' })).items;
-  const plan = await keys.ask('plan', gone.undo);
+  const plan = await undoOf(keys, gone.undo);
   expect(plan.steps).toMatchObject([{ action: 'create', object: '\\xff%\\x00' }]);
   expect((await runCopied(plan.command, live)).changes).toMatchObject([{ action: 'create' }]);
 
@@ -316,7 +318,7 @@ test('a plan that would take too much memory leaves that to its command', async 
   await live.ok('backup', ...store);
 
   const large = await startForTest(cli, ...store);
-  expect(await large.ask('plan', { id: '/registry/clusterroles/admin', revision, of: 'change' })).toMatchObject({
+  expect(await undoOf(large, { id: '/registry/clusterroles/admin', revision, of: 'change' })).toMatchObject({
     command: expect.stringContaining(`revert clusterrole/admin --change ${revision}`),
     refusal: { code: 'too-large' },
   });
