@@ -45,25 +45,27 @@ const EMPTY_POD = Buffer.concat([
 /** The names of all fields in a value, as an API server records who set them. */
 function fieldsIn(value: unknown): object {
   if (typeof value !== 'object' || !value) return {};
-  const keyOf = (item: { name?: string; type?: string }) => `k:${JSON.stringify({ name: item.name, type: item.type })}`;
+  const keyOf = ({ name, type, ip }: Record<string, unknown>) => `k:${JSON.stringify({ name, type, ip })}`;
   if (Array.isArray(value)) return sortedObject(value.map((item) => [keyOf(item), fieldsIn(item)]));
   return sortedObject(Object.entries(value).map(([name, inner]) => [`f:${name}`, fieldsIn(inner)]));
 }
 
-/** Every Pod of a real cluster has these, and they are about half of it. */
-function managedFields() {
-  const { metadata, spec, status } = JSON.parse(objectValue(0));
-  const entry = (manager: string, fields: object) => ({
-    manager,
-    operation: 'Update',
-    apiVersion: 'v1',
-    fieldsType: 'FieldsV1',
-    fieldsV1: texts(JSON.stringify(fieldsIn(fields))),
-  });
-  return [entry('kubectl-create', { metadata, spec }), { ...entry('kubelet', { status }), subresource: 'status' }];
-}
+const managedBy = (manager: string, fields: object) => ({
+  manager,
+  operation: 'Update',
+  apiVersion: 'v1',
+  fieldsType: 'FieldsV1',
+  fieldsV1: texts(JSON.stringify(fieldsIn(fields))),
+});
 
-const MANAGED_FIELDS = managedFields();
+const { metadata, spec } = JSON.parse(objectValue(0));
+const MADE_BY = managedBy('kubectl-create', { metadata, spec });
+
+/** Every Pod of a real cluster has these, and they are about half of it. The kubelet's name the Pod's address, so no two are alike. */
+function managedFields(index: number, status: object) {
+  const podIPs = [{ ip: `10.${index >> 16}.${(index >> 8) & 255}.${index & 255}` }];
+  return [MADE_BY, { ...managedBy('kubelet', { status: { ...status, podIPs } }), subresource: 'status' }];
+}
 
 /** In protobuf, as an API server stores it. */
 function storedPod(index: number) {
@@ -71,7 +73,7 @@ function storedPod(index: number) {
   for (const { resources } of pod.spec.containers)
     for (const amounts of [resources.limits, resources.requests])
       for (const name of Object.keys(amounts)) amounts[name] = texts(amounts[name]);
-  pod.metadata.managedFields = MANAGED_FIELDS;
+  pod.metadata.managedFields = managedFields(index, pod.status);
   if (index % TEAMS === OWNED_TEAM) pod.metadata.ownerReferences = [CONTROLLER];
   const { draft, toBytes } = openValue(EMPTY_POD);
   Object.assign(draft, pod);

@@ -1,6 +1,6 @@
 // The types whose JSON is not made of their fields: scalars, and messages that Kubernetes prints in a way of their own.
 import type { WireValue } from '../../core/protobuf.ts';
-import { exactInteger, Malformed, readJsonOrCbor, type Trail } from './plain-data.ts';
+import { exactInteger, Malformed, readJsonOrCbor, Trail } from './plain-data.ts';
 import { asBytes, asInteger, bytesAt, integerAt, splitFields, textAt, type WireFields } from './wire-fields.ts';
 
 type ReadLeaf = (value: WireValue | undefined, trail: Trail) => unknown;
@@ -47,6 +47,22 @@ function embeddedJson(fields: WireFields, trail: Trail): unknown {
   return raw.length > 0 ? readJsonOrCbor(raw, trail) : null;
 }
 
+const MAX_RECENT_FIELD_SETS = 64;
+const recentFieldSets = new Map<string, unknown>();
+
+/** Half of a Pod is the list of the fields that its maker set, and replicas have the same. They share it, so never change one. */
+function fieldSet(fields: WireFields, trail: Trail): unknown {
+  const stored = bytesAt(fields, 1).toString('latin1');
+  if (recentFieldSets.has(stored)) return recentFieldSets.get(stored);
+  const ownTrail = new Trail();
+  const set = embeddedJson(fields, ownTrail);
+  // Each object must get its own notes.
+  if (ownTrail.notes.size) return embeddedJson(fields, trail);
+  if (recentFieldSets.size === MAX_RECENT_FIELD_SETS) recentFieldSets.clear();
+  recentFieldSets.set(stored, set);
+  return set;
+}
+
 const stringList = (fields: WireFields) => (fields.get(1) ?? []).map((item) => asBytes(item).toString());
 
 /** Reads a message whose fields are numbered from 1 to `lastField`. */
@@ -66,6 +82,6 @@ export const SPECIAL_MESSAGES = new Map<string, ReadLeaf>([
   ['Quantity', message(1, (fields) => textAt(fields, 1) || '0')],
   ['IntOrString', message(3, intOrString)],
   ['RawExtension', message(1, embeddedJson)],
-  ['FieldsV1', message(1, embeddedJson)],
+  ['FieldsV1', message(1, fieldSet)],
   ['StringList', message(1, stringList)],
 ]);
