@@ -256,7 +256,7 @@ test("no route gives a Secret's data away, unless --show-secrets", async () => {
   expect(hidden[2]).toMatch(/\+ {2}password: \(hidden /);
   expect((await ui.ask('objects', { search: PASSWORDS[1] })).total).toBe(0);
   const shown = await askAll(await startForTest(cli, ...store, '--show-secrets'));
-  expect(shown.map(hasSecret)).toEqual([true, true, true, false, false]);
+  expect(shown.map(hasSecret)).toEqual([true, true, true, false, false, false]);
 });
 
 test('what cannot be answered is refused, and nothing but a GET with the token is answered', async () => {
