@@ -1,9 +1,10 @@
 // Finds and reads the file from which this host starts etcd.
+import { resolve } from 'node:path';
 import * as z from 'zod';
 import { hasCode, usage } from '../core/errors.ts';
 import { isEnvironmentFile, parseEnvironmentFile } from './environment-file.ts';
 import { COMPUTED, type EtcdFlags, type EtcdSetup, parseSetupYaml, pathOf, readSetupFile } from './etcd-setup.ts';
-import { etcdUnits, unitReading } from './etcd-unit.ts';
+import { type EtcdUnit, etcdUnits } from './etcd-unit.ts';
 import { readStaticPod } from './static-pod.ts';
 
 /** A file with none of these is not etcd's. */
@@ -35,8 +36,9 @@ function followConfigFile(setup: EtcdSetup): EtcdSetup {
 function readAnyKind(file: string): EtcdSetup {
   const text = readSetupFile(file);
   // Debian's file holds only comments at first, and its unit has the rest.
-  const unit = unitReading(file);
-  if (unit) return followConfigFile({ file, flags: unit.flags, account: unit.account });
+  const unit = readEtcdUnits().find(({ environmentFiles }) => environmentFiles.includes(resolve(file)));
+  if (unit?.unread) throw unit.unread;
+  if (unit) return { ...unit.setup, file: unit.configFile ?? file };
   if (isEnvironmentFile(text)) return followConfigFile({ file, flags: parseEnvironmentFile(text) });
   const document = parseSetupYaml(file, text);
   if (mappingOf(document).spec) return followConfigFile(readStaticPod(file, document));
@@ -53,15 +55,19 @@ export function readEtcdConfig(file: string): EtcdSetup {
   );
 }
 
-/** The settings of each of this host's etcd units, for a command that was given no file. */
-export function readEtcdUnits(): EtcdSetup[] {
-  return etcdUnits().flatMap((readUnit) => {
+/** Each of this host's etcd units. What cannot be read is no error here: the command may be about another etcd. */
+export function readEtcdUnits(): EtcdUnit[] {
+  return etcdUnits().map((unit) => {
     try {
-      return followConfigFile(readUnit());
+      const configFile = pathOf(unit.setup, 'config-file', '--etcd-config');
+      if (!configFile) return unit;
+      // etcd then ignores its variables, so they count only if they could name another file.
+      const unread =
+        unit.fixedFlags.get('config-file') === unit.setup.flags.get('config-file') ? undefined : unit.unread;
+      return { ...unit, setup: followConfigFile(unit.setup), configFile, fixedFlags: new Map(), unread };
     } catch (error) {
-      // Nobody asked for this unit's files, and the command may not be about its etcd at all.
-      if (hasCode(error, 'usage')) return [];
-      throw error;
+      if (!hasCode(error, 'usage')) throw error;
+      return { ...unit, fixedFlags: new Map(), unread: error };
     }
   });
 }

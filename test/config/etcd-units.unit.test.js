@@ -1,21 +1,86 @@
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
 import { join } from 'node:path';
-import { afterEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { tempDir } from '../../local/processes.ts';
+import { readEtcdConfig } from '../../shared/config/host-files.ts';
 import { checkStarters } from '../../shared/jobs/restore/starters.ts';
 
-afterEach(() => vi.unstubAllEnvs());
+let dir;
+beforeEach(() => {
+  dir = tempDir();
+  // Not even root can read a folder as a file.
+  mkdirSync(join(dir, 'unreadable'));
+  writeFileSync(join(dir, 'own.yml'), `data-dir: ${dir}/data`);
+  writeFileSync(join(dir, 'other.yml'), `data-dir: ${dir}/other`);
+  writeFileSync(join(dir, 'broken.yml'), 'data-dir: [');
+});
+afterEach(() => {
+  vi.unstubAllEnvs();
+  vi.restoreAllMocks();
+});
 
-const shown = (id, flags) => `Id=${id}\nExecStart={ path=/usr/bin/etcd ; argv[]=/usr/bin/etcd ${flags} ; }\n`;
+const unit = (id, command, ...lines) =>
+  [`Id=${id}.service`, `ExecStart={ path=/x ; argv[]=/usr/bin/${command} ; }`, ...lines, ''].join('\n');
+const UNREADABLE = 'EnvironmentFiles=DIR/unreadable (ignore_errors=yes)';
 
-test('a unit whose settings are lost does not hide what another unit would do to a restore', () => {
-  const dir = tempDir();
-  const units = [
-    shown('etcd-events.service', `--config-file ${dir}/lost.yml`),
-    shown('etcd.service', `--data-dir ${dir}/data --force-new-cluster`),
-  ];
-  writeFileSync(join(dir, 'systemctl'), `#!/bin/sh\necho '${units.join('\n')}'\n`, { mode: 0o755 });
+function onHost(...units) {
+  const shown = units.join('\n').replaceAll('DIR/', `${dir}/`);
+  writeFileSync(join(dir, 'systemctl'), `#!/bin/sh\necho '${shown}'\n`, { mode: 0o755 });
   vi.stubEnv('PATH', dir);
   vi.stubEnv('LIFEBOAT_KUBEADM_DIR', dir);
-  expect(() => checkStarters(join(dir, 'data'))).toThrow('etcd.service starts etcd with force-new-cluster');
+}
+
+const check = (named) => checkStarters(join(dir, 'data'), undefined, named && readEtcdConfig(join(dir, named)));
+
+test('a unit whose settings are lost does not hide what another unit would do to a restore', () => {
+  onHost(
+    unit('etcd-events', 'etcd --config-file DIR/lost.yml'),
+    unit('etcd', 'etcd --data-dir DIR/data --force-new-cluster'),
+  );
+  expect(check).toThrow('etcd.service starts etcd with force-new-cluster');
+});
+
+test.each([
+  ['its variables cannot be read', 'etcd', UNREADABLE],
+  ['a file that it needs is lost', 'etcd', 'EnvironmentFiles=DIR/lost (ignore_errors=no)'],
+  ['they may overrule its own directory', 'etcd', UNREADABLE, 'Environment=ETCD_DATA_DIR=DIR/other'],
+  ['they may overrule its flag', 'etcd --data-dir DIR/other $DAEMON_ARGS', UNREADABLE],
+  ['its directory lies just below', 'etcd --data-dir DIR/data/default', UNREADABLE],
+  ['they go to a wrapper', 'start-member', UNREADABLE],
+  ['its YAML file is lost', 'etcd --data-dir DIR/other --config-file DIR/lost.yml'],
+  ['its YAML file is broken', 'etcd --config-file DIR/broken.yml'],
+])('a unit that may have the directory is refused if %s, unless a named file has it', (_, ...settings) => {
+  onHost(unit('etcd', ...settings));
+  expect(check).toThrow(new RegExp(`etcd.service may start etcd on ${dir}/data.* ${dir}/(unreadable|lost|broken)`));
+  expect(check('own.yml').setups).toHaveLength(1);
+});
+
+test('no other file vouches for a unit that shows the directory', () => {
+  onHost(unit('etcd', 'etcd', UNREADABLE, 'Environment=ETCD_DATA_DIR=DIR/data'));
+  expect(() => check('own.yml')).toThrow(`etcd.service starts etcd on ${dir}/data`);
+});
+
+test.each([
+  ['a flag gives another directory', unit('etcd', 'etcd $DAEMON_ARGS --data-dir DIR/other', UNREADABLE)],
+  ['its YAML file gives another', unit('etcd', 'etcd --config-file DIR/other.yml', UNREADABLE)],
+  ['an optional file is not there', unit('etcd', 'etcd', 'EnvironmentFiles=DIR/lost (ignore_errors=yes)')],
+  ['it is a job', unit('etcd-backup', 'etcd-backup.sh', UNREADABLE, 'Type=oneshot')],
+  ['it runs another program', unit('etcd-metrics', 'exporter', UNREADABLE)],
+])('a unit is no obstacle if %s', (_, shown) => {
+  onHost(shown);
+  expect(check().setups).toEqual([]);
+});
+
+test('nor is it if another unit has the directory', () => {
+  onHost(unit('etcd-events', 'etcd', UNREADABLE), unit('etcd', 'etcd --data-dir DIR/data'));
+  expect(check().setups).toMatchObject([{ file: 'etcd.service' }]);
+});
+
+test("a user's own restore is not held up by another user's etcd", () => {
+  vi.spyOn(process, 'getuid').mockReturnValue(1000);
+  onHost(unit('etcd', 'etcd', UNREADABLE, 'User=someone-else'));
+  expect(check().setups).toEqual([]);
+  onHost(unit('etcd', 'etcd', UNREADABLE, `User=${userInfo().username}`));
+  expect(check).toThrow('may start etcd');
 });

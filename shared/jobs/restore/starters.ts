@@ -1,8 +1,10 @@
 // What will start etcd on a restored directory, and what in it would undo the restore.
 // A unit or a manifest counts even if no flag names it: the shortest command names none.
+import { userInfo } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { type Manifest, readManifests } from '../../config/etcd-manifests.ts';
 import { COMPUTED, type EtcdSetup, knownPathOf } from '../../config/etcd-setup.ts';
+import type { EtcdUnit } from '../../config/etcd-unit.ts';
 import { readEtcdUnits } from '../../config/host-files.ts';
 import { usage } from '../../core/errors.ts';
 import { realPathOf } from '../../core/files.ts';
@@ -73,19 +75,54 @@ function refuseStrays(manifests: Manifest[], ours: Manifest[], named: EtcdSetup 
   );
 }
 
+/** What a user other than root restores stays private to that user. */
+function isOtherUsers({ account }: EtcdSetup): boolean {
+  if (!account?.user || process.getuid?.() === 0) return false;
+  try {
+    const { uid, username } = userInfo();
+    return ![String(uid), username].includes(account.user);
+  } catch {
+    // A container's user may have no name.
+    return account.user !== String(process.getuid?.());
+  }
+}
+
+/**
+ * The file that cannot be read may name this directory, and with it another log, owner or force-new-cluster. So the unit
+ * is passed over only if something shows that it is another etcd. `isTaken`: settings that were read have this directory.
+ */
+function refuseUnread({ setup, unread, fixedFlags, mayStartEtcd }: EtcdUnit, dataDir: string, isTaken: boolean): void {
+  if (!unread || !mayStartEtcd) return;
+  const seemsOurs = directoryOf(setup, 'data-dir') === dataDir;
+  const fixed = directoryOf({ ...setup, flags: fixedFlags }, 'data-dir');
+  const isElsewhere = fixed !== undefined && dirname(fixed) !== dataDir;
+  if (!seemsOurs && (isTaken || isElsewhere || isOtherUsers(setup))) return;
+  const mend = 'Put that file back, correct it, or run this as root.';
+  throw usage(
+    `${setup.file} ${seemsOurs ? 'starts' : 'may start'} etcd on ${dataDir}, and its settings could undo the restore. ${unread.message}`,
+    seemsOurs
+      ? `${mend} If the unit is no longer used, \`systemctl mask\` it.`
+      : `${mend} If the unit is another etcd's, give --etcd-config with a file that sets this data directory.`,
+    unread,
+  );
+}
+
 /** Both paths are without links. `named` is what --kubeadm or --etcd-config has read. */
 export function checkStarters(dataDir: string, walDir: string | undefined, named?: EtcdSetup): Starters {
   const manifests = readManifests();
-  const found = [...readEtcdUnits(), ...manifests.flatMap(({ setup }) => setup ?? [])];
+  const units = readEtcdUnits();
+  const found = [...units.filter(({ unread }) => !unread), ...manifests].flatMap(({ setup }) => setup ?? []);
   const onDirectory = found.filter((setup) => directoryOf(setup, 'data-dir') === dataDir);
   const ours = manifests.filter(({ setup }) => setup && onDirectory.includes(setup));
   refuseStrays(manifests, ours, named);
+
+  const namedHere = named && directoryOf(named, 'data-dir') === dataDir ? [named] : [];
+  for (const unit of units) refuseUnread(unit, dataDir, onDirectory.length + namedHere.length > 0);
 
   const setups = named ? [named, ...onDirectory] : onDirectory;
   for (const setup of setups) refuseForcedCluster(setup);
   // A unit knows more than the file that it reads. Debian's may lie unused on a kubeadm host, so other etcds
   // count only if none has this directory.
-  const namedHere = named && directoryOf(named, 'data-dir') === dataDir ? [named] : [];
   const deciding = [onDirectory, namedHere].find((group) => group.length) ?? found;
   for (const setup of deciding) refuseOtherDirectories(setup, dataDir, walDir);
   const isPod = ours.length > 0 || namedHere.some(({ onHost }) => onHost);

@@ -59,6 +59,7 @@ test.each([
   ['the folder above the data', (dir) => void write(join(dir, 'default/member/snap/db'), ''), '/default.'],
   ["the folder above a unit's", (dir) => ({ dataDir: join(dir, 'default') }), '/default.'],
   ["a unit's own log", (dataDir) => ({ dataDir, args: ' --wal-dir /nonexistent' }), 'Give --wal-dir /nonexistent'],
+  ['a unit that cannot be read', (dataDir) => ({ dataDir, environmentFile: tempDir() }), 'Put that file back'],
   ['a link to nowhere', (dir) => symlinkSync('/nonexistent', dir), 'Mount the disk'],
 ])('%s is refused', async (_, prepare, hint) => {
   const dataDir = scratch('etcd');
