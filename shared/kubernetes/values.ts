@@ -7,7 +7,7 @@ import { decodeFields } from '../snapshot/records.ts';
 
 /** A colon ends the key's name, unless it is part of a time of day: k3s names its keys after one. */
 const ENCRYPTION_PREFIX = /^k8s:enc:(\w+:v\d+:(?:[^:\p{Cc}\ufffd]|(?<=\d\d):(?=\d\d[:Z+-]))+):/u;
-const MAX_ENCRYPTION_PREFIX = 256;
+export const MAX_ENCRYPTION_PREFIX = 256;
 
 /** The provider and key that a value is encrypted with, such as `aescbc:v1:key1`. */
 export function encryptionOf(value: Buffer): string | undefined {

@@ -2,6 +2,7 @@
 
 import { refuseFuture } from '../archive/archive.ts';
 import type { NewSnapshot } from '../archive/codec/codec.ts';
+import type { Observer } from '../archive/codec/seekable.ts';
 import { encryptionRequired } from '../archive/recipients-folder.ts';
 import type { Chunks } from '../core/bytes.ts';
 import { releasing } from '../core/memory.ts';
@@ -43,6 +44,7 @@ export async function storeObject(
   createdAt: number,
   size: number,
   chunks: Chunks,
+  observe: Observer = (same) => same,
 ): Promise<StoredObject> {
   const { archive, report } = store;
   const { codec } = archive;
@@ -53,7 +55,7 @@ export async function storeObject(
   const hash = new SnapshotHash();
   const progress = report.progress('Storing', size);
   try {
-    const encoded = encode(chunks, (plain) => hash.check(metered(plain, progress)));
+    const encoded = encode(chunks, (plain) => hash.check(metered(observe(plain), progress)));
     const object = { key, ...(await archive.objects.upload(key, releasing(encoded))) };
     const sha256 = hash.finish();
     return {

@@ -16,7 +16,7 @@ import { lastOwnBackup } from '../../store/latest.ts';
 import { refusePlainAfter } from '../../store/new-snapshot.ts';
 import type { Store } from '../../store/store.ts';
 import { type RunOptions, withRun } from '../../store/with-run.ts';
-import { readKitNeeds } from '../kit/kit-needs.ts';
+import { assumeKitNeeds, readKitNeeds } from '../kit/kit-needs.ts';
 import { placeInHistory, readPast, releaseHolds } from './continuity.ts';
 import { copyHealthyMember } from './copy-member.ts';
 import { type AfterGap, tieToJournal } from './journal-tie.ts';
@@ -84,7 +84,8 @@ async function takeBackup(store: Store, run: Run, options: BackupOptions): Promi
     for (const warning of survey.warnings) store.report.warn(warning);
 
     const clockTime = await clockTimeIfEarlier(store, past.clock);
-    const { member, facts, bolt, extent } = await copyHealthyMember(store, run, survey, past, options.maxSize);
+    const copied = await copyHealthyMember(store, run, survey, past, options.maxSize);
+    const { member, facts, bolt, extent, sightings } = copied;
     requireFresh(member, extent.revision);
     const liveKeys = await countKeys(member.connection, facts.revision);
     const unleasedKeys = await countUnleasedKeys(member.connection, liveKeys);
@@ -99,11 +100,11 @@ async function takeBackup(store: Store, run: Run, options: BackupOptions): Promi
       past.positions.at(-1),
       options.afterGap,
     );
-    // A good snapshot is not given up for want of this, which seldom changes.
-    const kitNeeds = await readKitNeeds(member.connection, extent.revision, liveKeys).catch((error) => {
+    // A good snapshot is not given up for want of this.
+    const kitNeeds = await readKitNeeds(member.connection, extent.revision, liveKeys, sightings).catch((error) => {
       store.signal.throwIfAborted();
-      store.report.warn(`What this backup needs of a recovery kit is taken from the last one. ${messageOf(error)}`);
-      return past.previous?.kitNeeds;
+      store.report.warn(`What this backup needs of a recovery kit is partly assumed. ${messageOf(error)}`);
+      return assumeKitNeeds(past.previous?.kitNeeds, sightings);
     });
     const usage = await measureSpace(survey, past.previous, store.report);
     const counted = { ...facts, ...tie, clockTime, liveKeys, unleasedKeys, kitNeeds };

@@ -8,6 +8,7 @@ import type { Run } from '../../model/run.ts';
 import type { Clock } from '../../store/clock.ts';
 import { inspectObject, storeObject } from '../../store/new-snapshot.ts';
 import type { Store } from '../../store/store.ts';
+import { KeySightings } from '../kit/key-sightings.ts';
 import type { Past } from './continuity.ts';
 
 /** How many runs back to look for failed backups. */
@@ -16,12 +17,13 @@ const RECENT_RUNS = 20;
 export async function copyMember(store: Store, survey: Survey, member: Member, clock: Clock) {
   const { connection, status, id, clusterId } = member;
   store.report.info(`Copying member ${id} at ${connection.target.endpoint}.`);
+  const sightings = new KeySightings();
   const stored = await withSnapshotStream(connection, ({ startedAt, size, chunks }) =>
-    storeObject(store, clock(startedAt), size, chunks),
+    storeObject(store, clock(startedAt), size, chunks, (plain) => sightings.watch(plain)),
   );
   const { facts, bolt, extent } = await inspectObject(store, stored);
   const source = { etcdVersion: status.version, clusterId, memberId: id, quorum: survey.report };
-  return { bolt, extent, facts: { ...facts, ...source } };
+  return { bolt, extent, sightings, facts: { ...facts, ...source } };
 }
 
 /** The members that the backups since the last good one failed on, the latest first. */

@@ -77,7 +77,7 @@ export async function planInstall(store: Store, options: InstallOptions): Promis
     ...(await planFolderDropIn(store.folder)),
   ];
 
-  const isKubernetes = (await checkEtcd(settings, store.signal)) !== undefined;
+  const isKubernetes = await checkEtcd(settings, store.signal);
   const difference = await checkOwnStore(store, settings);
   await checkKit(store, settings, isKubernetes);
   if (settingsFile.change === 'create' && !force) await refuseShorterRetention(store, settings);

@@ -9,14 +9,13 @@ import { countKeys } from '../../etcd/key-counts.ts';
 import { withSnapshotStream } from '../../etcd/snapshot-stream.ts';
 import { withSurvey } from '../../etcd/survey.ts';
 import { planJournal } from '../../model/journal-retention.ts';
-import type { Manifest } from '../../model/manifest.ts';
 import { takenAt } from '../../model/marks.ts';
 import { planRetention } from '../../model/retention.ts';
 import { requireNoLeak } from '../../store/new-snapshot.ts';
 import type { Store } from '../../store/store.ts';
 import { OwnCluster } from '../agent/own-cluster.ts';
 import { StoreMemory } from '../agent/store-memory.ts';
-import { readKitNeeds } from '../kit/kit-needs.ts';
+import { prefixesIn } from '../kit/kit-needs.ts';
 import { hostKit, readKitFiles } from '../kit/put-kit.ts';
 import { listKits } from '../kit/stored-kits.ts';
 import { pruneOptions } from '../maintain/prune.ts';
@@ -25,14 +24,15 @@ import { places } from './places.ts';
 
 const isNewFolder = ({ folder }: Store) => folder !== undefined && !existsSync(folder);
 
-/** Returns what its data needs of a kit, if that is Kubernetes'. */
-export function checkEtcd(settings: Settings, signal: AbortSignal): Promise<Manifest['kitNeeds']> {
+/** Returns whether its data is Kubernetes'. */
+export function checkEtcd(settings: Settings, signal: AbortSignal): Promise<boolean> {
   return withSurvey(settings.etcd(), signal, async (survey) => {
     if (survey.refusal) throw survey.refusal;
     const { connection, readRevision = 0n } = survey.member(survey.source);
     // Its first bytes prove the right to take one.
     await withSnapshotStream(connection, async () => {});
-    return readKitNeeds(connection, readRevision, await countKeys(connection, String(readRevision)));
+    const liveKeys = await countKeys(connection, String(readRevision));
+    return (await prefixesIn(connection, readRevision, liveKeys)).length > 0;
   });
 }
 

@@ -2,11 +2,12 @@
 import { collect } from '../../core/async.ts';
 import type { Connection } from '../../etcd/connection.ts';
 import { liveNames, liveState, liveValues } from '../../etcd/live-history.ts';
-import { keysUnder, PrefixSearch, USUAL_MARKERS } from '../../kubernetes/prefix.ts';
+import { ANY_PREFIX, keysUnder, PrefixSearch, USUAL_MARKERS } from '../../kubernetes/prefix.ts';
 import { encryptionOf } from '../../kubernetes/values.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import { keyName } from '../../snapshot/keyspace.ts';
 import { authoritiesIn } from './authorities.ts';
+import type { KeySightings } from './key-sightings.ts';
 
 /** Where a cluster publishes its CA: the controller manager writes the first, and the API server the second. */
 export const CA_PLACES = [
@@ -21,7 +22,8 @@ const MAX_KEYS_SEARCHED = 50_000;
 export const authoritiesOf = (value: Buffer) =>
   authoritiesIn(value.toString('latin1').replaceAll('\\n', '\n')).map(({ publicKeySha256 }) => publicKeySha256);
 
-async function prefixesIn(connection: Connection, revision: bigint, liveKeys: number): Promise<string[]> {
+/** None if etcd holds no Kubernetes data. */
+export async function prefixesIn(connection: Connection, revision: bigint, liveKeys: number): Promise<string[]> {
   const search = new PrefixSearch();
   if (liveKeys <= MAX_KEYS_SEARCHED) await search.look(await liveState(connection, revision));
   else for await (const { key } of liveValues(connection, USUAL_MARKERS, revision)) search.note(keyName(key));
@@ -35,27 +37,20 @@ async function authoritiesUnder(prefix: string, connection: Connection, revision
 }
 
 /**
- * The API server writes with one key at a time. So among Secrets in the order of their last write, each key has one
- * stretch, and halving finds them all with a few reads.
+ * Which of the keys that the snapshot shows a live value still needs. It lists names until each key has such a value, and
+ * reads only that one. So the Secrets usually settle it, and a key that is no longer used costs one listing of all names.
  */
-async function encryptionKeysUnder(prefix: string, connection: Connection, revision: bigint): Promise<string[]> {
-  const secrets = await collect(liveNames(connection, [keysUnder(`${prefix}secrets/`)], revision));
-  secrets.sort((a, b) => Number(a.modRevision - b.modRevision));
-  const found = new Map<number, string | undefined>();
-  async function keyAt(index: number): Promise<string | undefined> {
-    if (found.has(index)) return found.get(index);
-    const keys = secrets.slice(index, index + 1).map(({ key }) => key);
-    const [secret] = await collect(liveValues(connection, keys, revision));
-    return found.set(index, secret && encryptionOf(secret.value)).get(index);
+async function keysInUse(sightings: KeySightings, prefixes: string[], connection: Connection, revision: bigint) {
+  const unproved = new Map(sightings.revisions);
+  if (!unproved.size) return [];
+  const ranges = [...prefixes.map((prefix) => keysUnder(`${prefix}secrets/`)), ANY_PREFIX];
+  for await (const { key, modRevision } of liveNames(connection, ranges, revision)) {
+    if (![...unproved.values()].some((revisions) => revisions.has(Number(modRevision)))) continue;
+    // One revision may have written several values.
+    for await (const { value } of liveValues(connection, [key], revision)) unproved.delete(encryptionOf(value) ?? '');
+    if (!unproved.size) break;
   }
-  async function search(first: number, last: number): Promise<void> {
-    if ((await keyAt(first)) === (await keyAt(last)) || last - first < 2) return;
-    const middle = Math.floor((first + last) / 2);
-    await search(first, middle);
-    await search(middle, last);
-  }
-  if (secrets.length) await search(0, secrets.length - 1);
-  return [...found.values()].filter((key) => key !== undefined);
+  return [...sightings.revisions.keys()].filter((key) => !unproved.has(key));
 }
 
 /** Undefined if etcd holds no Kubernetes data. */
@@ -63,14 +58,18 @@ export async function readKitNeeds(
   connection: Connection,
   revision: bigint,
   liveKeys: number,
+  sightings: KeySightings,
 ): Promise<Manifest['kitNeeds']> {
   const prefixes = await prefixesIn(connection, revision, liveKeys);
   if (!prefixes.length) return undefined;
   const authorities: string[] = [];
-  const encryptionKeys: string[] = [];
-  for (const prefix of prefixes) {
-    authorities.push(...(await authoritiesUnder(prefix, connection, revision)));
-    encryptionKeys.push(...(await encryptionKeysUnder(prefix, connection, revision)));
-  }
-  return { authorities: [...new Set(authorities)].sort(), encryptionKeys: [...new Set(encryptionKeys)].sort() };
+  for (const prefix of prefixes) authorities.push(...(await authoritiesUnder(prefix, connection, revision)));
+  const encryptionKeys = await keysInUse(sightings, prefixes, connection, revision);
+  return { authorities: [...new Set(authorities)].sort(), encryptionKeys: encryptionKeys.sort() };
+}
+
+/** For when etcd cannot be asked. The CAs seldom change, and any key that the snapshot shows may be needed. */
+export function assumeKitNeeds(last: Manifest['kitNeeds'], sightings: KeySightings): Manifest['kitNeeds'] {
+  const encryptionKeys = [...sightings.revisions.keys()].sort();
+  return last || encryptionKeys.length ? { authorities: last?.authorities ?? [], encryptionKeys } : undefined;
 }

@@ -25,7 +25,7 @@ async function kubernetesEtcd(prefix = '/registry') {
     JSON.stringify({ data: { 'ca.crt': readFileSync(ca.cert, 'utf8') } }),
   );
   await putSecret('first', 'key1');
-  return { cluster, putSecret };
+  return { cluster, put, putSecret };
 }
 
 const setKeys = (dir, ...names) => writeFileSync(join(dir, 'encryption.yaml'), encryptionConfig('c2VjcmV0', ...names));
@@ -64,6 +64,30 @@ test('status, doctor and the gauge agree, with no identity, until a kit has the 
   setKeys(own, 'key3', 'key2', 'key1');
   await putKit(own);
   expect(await problem()).toBeUndefined();
+});
+
+test('a backup needs every key of a live value, in any order and any resource, and no other', async () => {
+  const { cluster, put, putSecret } = await kubernetesEtcd();
+  const sealed = (keyName) => `k8s:enc:aescbc:v1:${keyName}:${'x'.repeat(20_000)}`;
+  for (const [index, keyName] of ['key1', 'between', 'key1', 'key1', 'key1'].entries())
+    await putSecret(`s${index}`, keyName);
+  await put('example.com/widgets/shop/one', sealed('widgets'));
+  await put('configmaps/shop/notes', `{"data":{"text":"${sealed('quoted')}"}}`);
+  await putSecret('rewritten', 'retired');
+  await putSecret('rewritten', 'key1');
+  // A value that stays was written in the same revision as one that goes.
+  const client = cluster.client();
+  const [gone, stays] = ['gone', 'stays'].map((name) => `/registry/secrets/shop/${name}`);
+  const writes = [client.put(gone).value(sealed('deleted')), client.put(stays).value(sealed('key1'))];
+  await client
+    .if(gone, 'Version', '==', 0)
+    .then(...writes)
+    .commit();
+  await client.delete().key(gone);
+
+  const cli = commandLine({ LIFEBOAT_FOLDER: tempDir('store'), ETCDCTL_ENDPOINTS: cluster.endpoints });
+  const { kitNeeds } = await cli.json('backup');
+  expect(kitNeeds.encryptionKeys).toEqual(['between', 'key1', 'widgets'].map((name) => `aescbc:v1:${name}`));
 });
 
 test("a stack that says its keys are elsewhere misses no kit, and neither does data that is not Kubernetes'", async () => {
