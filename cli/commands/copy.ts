@@ -1,7 +1,6 @@
 import { InvalidArgumentError } from 'commander';
 import type { S3Route } from '../../shared/archive/s3/s3-route.ts';
 import { Settings } from '../../shared/config/settings.ts';
-import { endpointOf, isAwsEndpoint } from '../../shared/core/aws/clients.ts';
 import { usage } from '../../shared/core/errors.ts';
 import { printable } from '../../shared/core/text.ts';
 import { formatBytes } from '../../shared/core/units.ts';
@@ -66,13 +65,6 @@ function openDestination(source: Store, flags: Flags): Store {
   return Store.open(source.context, settings, { route: routeOf(flags) });
 }
 
-function isOtherServer({ toEndpoint }: Flags): boolean {
-  const own = endpointOf('S3');
-  if (!toEndpoint) return false;
-  if (own) return new URL(toEndpoint).href !== new URL(own).href;
-  return !isAwsEndpoint(toEndpoint);
-}
-
 function describe({ from, to, snapshots, journal, kits, marks, bytes, failed }: Copied, { sizeOnly }: Flags): string {
   const rows = Object.entries({ snapshots, 'journal objects': journal, kits }).map(([name, counts]) => [
     name,
@@ -124,7 +116,6 @@ export default define<Flags>({
     const source = await cli.store();
     const options = {
       allowPlain: cli.settings.isOn('noEncryption'),
-      isOtherServer: isOtherServer(flags),
       sizeOnly: Boolean(flags.sizeOnly),
     };
     const result = await copy(source, openDestination(source, flags), options);

@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { collect } from '../core/async.ts';
 import { hasCode, ignoring, LifeboatError } from '../core/errors.ts';
 import { newId } from '../model/ids.ts';
+import { scratchPathOf } from '../model/location.ts';
 import type { Archive } from './archive.ts';
 import type { ObjectStore } from './object-store.ts';
 import type { FeatureChecks, Finding } from './s3/features.ts';
@@ -29,7 +30,7 @@ export async function tryUpload(archive: Archive): Promise<void> {
   }
 }
 
-/** Objects under one prefix, among the marks, where readers pass over what is not a snapshot's. */
+/** Objects under one prefix. */
 export class ScratchObjects {
   readonly small: string;
   readonly #large: string;
@@ -38,7 +39,7 @@ export class ScratchObjects {
   readonly #content = randomBytes(SMALL_BYTES);
 
   constructor({ objects, root }: Archive, id: string) {
-    const prefix = `${root}/marks/doctor-${id}.`;
+    const prefix = `${root}/${scratchPathOf(id)}`;
     this.#objects = objects;
     this.#prefix = prefix;
     this.small = `${prefix}small`;

@@ -47,3 +47,6 @@ export const partitionKey = (root: string, partition: Partition) => `${root}#${p
 
 /** The table's attribute names, shared by `lifeboat init` and the construct. */
 export const TABLE = { partitionKey: 'pk', sortKey: 'sk', ttl: 'ttl' } as const;
+
+/** How scratch objects start. Among the marks, readers pass over what is not a snapshot's, and an operator may delete it. */
+export const scratchPathOf = (id: string) => `marks/doctor-${id}.`;

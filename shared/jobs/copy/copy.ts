@@ -1,5 +1,6 @@
 // `lifeboat copy`: brings one cluster's backups up to date in another store. It only ever adds to them.
 import { KitFolder } from '../../archive/kit-folder.ts';
+import { isSamePlace } from '../../archive/same-place.ts';
 import { corrupt, LifeboatError, usage } from '../../core/errors.ts';
 import { plural } from '../../core/text.ts';
 import type { Store } from '../../store/store.ts';
@@ -9,14 +10,12 @@ import { copyKits } from './copy-kits.ts';
 import { CopyRecord } from './copy-record.ts';
 import { refuseDatedAhead, refuseOtherHistory, refusePlain } from './copy-refusals.ts';
 import { checkSnapshots, copySnapshot, MarkCopier, planSnapshots, warnOfLostManifests } from './copy-snapshots.ts';
-import { isSameFolder, readSide, type Side } from './side.ts';
+import { readSide, type Side } from './side.ts';
 import { type Failure, Transfer } from './transfer.ts';
 
 export interface CopyOptions {
   /** Plain backups may go into a destination whose backups are encrypted. */
   allowPlain: boolean;
-  /** The destination's bucket is reached through another endpoint, so its name may be the source's. */
-  isOtherServer: boolean;
   /** What the destination already has is not read. */
   sizeOnly: boolean;
 }
@@ -26,12 +25,9 @@ const MAX_PASSES = 5;
 
 export type Copied = Awaited<ReturnType<typeof copy>>;
 
-async function refuseItself(source: Store, destination: Store, { isOtherServer }: CopyOptions): Promise<void> {
-  const ours = source.archive.address;
-  const theirs = destination.archive.address;
-  const areFolders = [source, destination].every(({ folder }) => folder);
-  const isSame = areFolders ? await isSameFolder(ours, theirs) : ours === theirs && !isOtherServer;
-  if (isSame) throw usage(`${theirs} is the source itself.`, 'Name another folder or bucket to copy to.');
+async function refuseItself({ archive: ours }: Store, { archive: theirs }: Store): Promise<void> {
+  if (await isSamePlace(ours, theirs))
+    throw usage(`${theirs.address} is the source itself.`, 'Name another folder or bucket to copy to.');
 }
 
 /** A mistyped --cluster must not pass for a copy that is up to date. */
@@ -83,6 +79,7 @@ async function copyOnce(transfer: Transfer, options: CopyOptions) {
   await requireBackups(from);
   await destination.createIfFolder();
   const to = await readSide(destination).catch(blameDestination(destination));
+  await refuseItself(source, destination);
   refuseOtherHistory(from, to);
   await refuseDatedAhead(from, to);
 
@@ -142,7 +139,6 @@ function addUp(earlier: Counts, later: Counts): Counts {
 
 /** The result lists what could not be copied. `copyFailure` makes an error of that. */
 export async function copy(source: Store, destination: Store, options: CopyOptions) {
-  await refuseItself(source, destination, options);
   const transfer = new Transfer(source, destination, options.sizeOnly);
   let counts = await copyOnce(transfer, options);
   for (let pass = 1; transfer.isOvertaken && pass < MAX_PASSES; pass++)

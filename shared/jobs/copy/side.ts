@@ -1,7 +1,5 @@
 // What one of the two stores holds, read once before anything is copied.
-import { realpath } from 'node:fs/promises';
 import { collect } from '../../core/async.ts';
-import { statIfExists } from '../../core/files.ts';
 import type { JournalEntry } from '../../model/journal-entries.ts';
 import type { Manifest } from '../../model/manifest.ts';
 import { markState } from '../../model/marks.ts';
@@ -23,16 +21,6 @@ export interface Side {
 export const manifestOf = (holding: Holding | undefined) => holding?.manifest ?? holding?.row?.manifest;
 
 export const byId = (a: { id: string }, b: { id: string }) => (a.id < b.id ? -1 : 1);
-
-/** Whether two folders are one, by whatever links or mounts they are reached. */
-export async function isSameFolder(a: string, b: string): Promise<boolean> {
-  const first = await statIfExists(a, { follow: true });
-  const second = await statIfExists(b, { follow: true });
-  if (!first || !second) return false;
-  // Some network file systems give no inode numbers.
-  if (!first.ino) return (await realpath(a)) === (await realpath(b));
-  return first.dev === second.dev && first.ino === second.ino;
-}
 
 /** The journal is listed first, so that the snapshots from which it starts are seen too. */
 export async function readSide(store: Store): Promise<Side> {

@@ -192,13 +192,35 @@ test('what the destination has lost, or swept away half copied, is copied again'
   expect(await idsIn(on(to))).toEqual([newer.id, older.id]);
 });
 
+test('a bucket is refused as its own destination under any address, and is left as it was', async () => {
+  const { Bucket, bucket } = await newBucket();
+  await s3.putBucketVersioning({ Bucket, VersioningConfiguration: { Status: 'Enabled' } });
+  await on(sample).ok('copy', '--to-bucket', Bucket);
+  const versions = async () => {
+    const { Versions, DeleteMarkers } = await s3.listObjectVersions({ Bucket });
+    return { Versions, DeleteMarkers };
+  };
+  const before = await versions();
+  for (const route of [[], ['--to-endpoint', servers.s3]])
+    expect((await bucket.error('copy', '--to-bucket', Bucket, ...route)).message).toMatch(/is the source itself/);
+  expect(await versions()).toEqual(before);
+});
+
+test('a replica with the same files and times is another store', async () => {
+  const { from, to, source, copy } = newSource();
+  cpSync(from, to, { recursive: true });
+  for (const folder of [from, to]) for (const path of Object.keys(contentOf(from))) utimesSync(join(folder, path), 1, 1);
+  rmSync(objectOf(to, newer));
+  rmSync(join(to, `default/snapshots/${newer.id}.json`));
+  expect((await source.json(...copy)).snapshots).toMatchObject({ copied: 1, present: 1 });
+  expect(contentOf(to)).toEqual(contentOf(from));
+});
+
 test('it refuses itself, an empty source, another history, and plain backups among encrypted ones', async () => {
   const { from, to, source, copy } = newSource();
   const alias = scratch('alias');
   symlinkSync(from, alias);
   expect((await source.error('copy', '--to-folder', alias)).message).toMatch(/is the source itself/);
-  const { Bucket, bucket } = await newBucket();
-  expect((await bucket.error('copy', '--to-bucket', Bucket)).message).toMatch(/is the source itself/);
   expect((await source.error('copy')).code).toBe('usage');
   expect((await source.error(...copy, '--cluster', 'typo')).code).toBe('no-backup');
   expect(existsSync(to)).toBe(false);
