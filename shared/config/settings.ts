@@ -3,7 +3,7 @@ import { errno, LifeboatError, usage } from '../core/errors.ts';
 import type { Reporter } from '../core/reporter.ts';
 import { CERTIFICATES_LIMIT, readSettingsFile } from '../core/settings-file.ts';
 import { splitList } from '../core/text.ts';
-import { parseDuration, parseQuota } from '../core/units.ts';
+import { LONGEST_TIMER, parseDuration, parseQuota } from '../core/units.ts';
 import { hostPort, parseEndpoints, parseTags } from '../etcd/endpoints.ts';
 import type { EtcdSettings } from '../etcd/etcd-access.ts';
 import { DEFAULT_RESET_RULE, type ResetRule } from '../model/reset.ts';
@@ -202,9 +202,9 @@ export class Settings {
     };
   }
 
-  /** 0 also means the default. */
+  /** 0 also means the default. One of years means "never", and the longest timer serves for that. */
   #timeout(name: Extract<SettingName, `${string}Timeout`>): number {
-    return this.duration(name) || parseDuration(SETTINGS[name].default);
+    return Math.min(this.duration(name) || parseDuration(SETTINGS[name].default), LONGEST_TIMER);
   }
 
   #etcdctlSwitch(name: SettingName): boolean | undefined {
@@ -214,7 +214,7 @@ export class Settings {
   #keepalive(): EtcdSettings['keepalive'] {
     const time = this.duration('keepaliveTime');
     const timeout = this.#timeout('keepaliveTimeout');
-    return time ? { time, timeout } : undefined;
+    return time ? { time: Math.min(time, LONGEST_TIMER), timeout } : undefined;
   }
 
   #ec2Discovery(): EtcdSettings['ec2'] {

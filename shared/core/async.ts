@@ -1,10 +1,11 @@
 import { setTimeout } from 'node:timers/promises';
 import pMap from 'p-map';
+import { LONGEST_TIMER } from './units.ts';
 
 /** Waits, and throws the signal's own reason if it fires first. */
 export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   try {
-    await setTimeout(ms, undefined, { signal });
+    await setTimeout(Math.min(ms, LONGEST_TIMER), undefined, { signal });
   } catch {
     signal?.throwIfAborted();
   }

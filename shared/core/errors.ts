@@ -202,16 +202,26 @@ export const isOutOfMemory = (error: unknown) =>
   hasErrno(error, 'ENOMEM', 'ERR_MEMORY_ALLOCATION_FAILED', 'Z_MEM_ERROR', 'ZSTD_error_memory_allocation') ||
   (error instanceof RangeError && /allocation failed|allocate memory|out of memory/i.test(error.message));
 
+/** What a disk can answer to a read or a write of an open file. Node names no path in those. */
+export const DISK_HINTS: Record<string, string> = {
+  EFBIG: 'Use a file system that takes larger files, and check `ulimit -f`.',
+  EROFS: 'Mount its disk for writing, or name another folder.',
+  EIO: 'Check the disk or the server that holds the file, and try again.',
+  ESTALE: 'Check the server that holds the file, and try again.',
+};
+
 export function toLifeboatError(cause: unknown): LifeboatError {
   if (cause instanceof LifeboatError) return cause;
   if (isOutOfMemory(cause)) {
     const hint = 'Give this process more memory, and check `ulimit -v`.';
     return new LifeboatError('no-memory', `There is not enough memory (${messageOf(cause)}).`, hint, { cause });
   }
-  if (errno(cause) === 'ENOSPC') {
+  if (hasErrno(cause, 'ENOSPC', 'EDQUOT')) {
     const hint = 'Free some space, or point TMPDIR at a larger disk.';
     return new LifeboatError('no-space', 'The disk is full.', hint, { cause });
   }
+  const diskHint = DISK_HINTS[errno(cause) ?? ''];
+  if (diskHint) return new LifeboatError('file-failed', messageOf(cause), diskHint, { cause });
   if (cause instanceof Error && 'syscall' in cause && 'path' in cause) {
     const hint = 'Check that the path exists and that this user may use it.';
     return new LifeboatError('file-failed', cause.message, hint, { cause });

@@ -1,5 +1,5 @@
 import { existsSync, readSync, realpathSync, type Stats } from 'node:fs';
-import { type FileHandle, link, lstat, mkdtemp, open, readdir, rename, rm, stat, statfs } from 'node:fs/promises';
+import { type FileHandle, link, lstat, mkdir, mkdtemp, open, readdir, rename, rm, stat, statfs } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
@@ -19,6 +19,21 @@ export function statIfExists(path: string, { follow = false } = {}): Promise<Sta
 /** The path itself if it exists, or else the nearest folder above it that does. */
 export async function nearestFolder(path: string): Promise<string> {
   return (await lstat(path).catch(ignoring('ENOENT', 'ENOTDIR'))) ? path : nearestFolder(dirname(path));
+}
+
+/**
+ * Makes a folder and those above it, and returns the ones that were missing. Node's own recursive `mkdir` tries for ever
+ * where a file system answers ENOENT though the parent is there, as /proc does.
+ */
+export async function makeFolders(path: string, mode: number): Promise<string[]> {
+  const above = existsSync(dirname(path)) ? [] : await makeFolders(dirname(path), mode);
+  try {
+    await mkdir(path, { mode });
+    return [...above, path];
+  } catch (error) {
+    if ((await stat(path).catch(() => undefined))?.isDirectory()) return above;
+    throw error;
+  }
 }
 
 /** The absolute path with its links followed, as far as it exists. */

@@ -7,6 +7,9 @@ export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
+/** The longest that a timer of Node's can wait, about 24 days. It takes anything longer for one millisecond. */
+export const LONGEST_TIMER = 2 ** 31 - 1;
+
 const UNITS: [RegExp, number][] = [
   [/^ms$/, 1],
   [/^(s|secs?|seconds?)$/, SECOND],

@@ -1,7 +1,7 @@
 import { access, chmod, chown, constants, lchown, mkdir, readdir, rename, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { LifeboatError, usage } from '../core/errors.ts';
-import { isWithin, nearestFolder, realPathOf, removeAbandoned, statIfExists, sync } from '../core/files.ts';
+import { isWithin, nearestFolder, realPathOf, removeAbandoned, statIfExists, sync, makeFolders } from '../core/files.ts';
 import { mountPoints } from '../core/mounts.ts';
 import { asideSuffix } from './contents.ts';
 import { mayWrite, type Owner } from './owner.ts';
@@ -43,7 +43,7 @@ export async function removeDrafts(given: string): Promise<void> {
 export async function makeFolder(path: string, mode: number, owner: Owner | undefined): Promise<void> {
   if (await statIfExists(path)) return;
   await makeFolder(dirname(path), 0o755, owner);
-  await mkdir(path, { mode, recursive: true });
+  await makeFolders(path, mode);
   await chmod(path, mode);
   if (owner) await chown(path, owner.uid, owner.gid);
   await sync(dirname(path));

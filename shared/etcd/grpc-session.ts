@@ -1,6 +1,6 @@
 import { type ClientHttp2Session, connect, type OutgoingHttpHeaders } from 'node:http2';
 import type { Socket } from 'node:net';
-import { MiB, SECOND } from '../core/units.ts';
+import { LONGEST_TIMER, MiB, SECOND } from '../core/units.ts';
 import { type CallOptions, GrpcCall } from './grpc-call.ts';
 import { GrpcError } from './grpc-status.ts';
 
@@ -8,8 +8,6 @@ import { GrpcError } from './grpc-status.ts';
 const FLOW_CONTROL_WINDOW = 8 * MiB;
 /** Go's gRPC never pings more often. etcd drops a client that pings too often. */
 const MIN_KEEPALIVE_TIME = 10 * SECOND;
-/** The longest that a Node timer can wait. */
-const MAX_TIMEOUT = 2 ** 31 - 1;
 /** The `grpc-timeout` header has at most eight digits. */
 const MAX_TIMEOUT_DIGITS = 99_999_999;
 /** In megabytes. Above its default of 10, Node would refuse new calls while a large request is being sent. */
@@ -61,8 +59,8 @@ export class GrpcSession {
     session.on('error', (error) => this.#drop(`the connection failed: ${error.message}`, error));
     session.on('close', () => this.#drop('the connection dropped'));
     if (keepalive) {
-      const interval = Math.min(Math.max(keepalive.time, MIN_KEEPALIVE_TIME), MAX_TIMEOUT);
-      this.#pinger = setInterval(() => this.#ping(Math.min(keepalive.timeout, MAX_TIMEOUT)), interval).unref();
+      const interval = Math.max(keepalive.time, MIN_KEEPALIVE_TIME);
+      this.#pinger = setInterval(() => this.#ping(keepalive.timeout), interval).unref();
     }
   }
 
@@ -75,7 +73,7 @@ export class GrpcSession {
     const headers: OutgoingHttpHeaders = { ...this.#headers, ':path': path, ...metadata };
     let { timeout } = options;
     if (timeout !== undefined) {
-      timeout = Math.min(Math.ceil(timeout), MAX_TIMEOUT);
+      timeout = Math.min(Math.ceil(timeout), LONGEST_TIMER);
       headers['grpc-timeout'] = timeoutHeader(timeout);
     }
     const beganAlone = this.#openCalls === 0;

@@ -1,4 +1,4 @@
-import { errno, ignoring, LifeboatError, messageOf } from '../../core/errors.ts';
+import { DISK_HINTS, errno, ignoring, LifeboatError, messageOf } from '../../core/errors.ts';
 
 /** Never "no backup yet": a script may take that as leave to start an empty cluster. */
 export const folderMissing = (path: string) =>
@@ -21,11 +21,10 @@ export const unlessFull = <T>(write: Promise<T>) => write.catch(ignoring('no-spa
 const NEEDS_RIGHTS = 'The folder is private to the user who made it. Run this as that user, or change its owner.';
 
 const HINTS: Record<string, string> = {
+  ...DISK_HINTS,
   EACCES: NEEDS_RIGHTS,
   EPERM: NEEDS_RIGHTS,
-  EROFS: 'Mount its disk for writing, or name another folder.',
   EXDEV: 'Keep the whole folder on one file system.',
-  EFBIG: 'Use a file system that takes larger files, and check `ulimit -f`.',
   EEXIST: 'A file has that name. Check --folder.',
   ENOTDIR: 'A file lies where a folder should be. Check --folder, --store-prefix and --cluster.',
 };

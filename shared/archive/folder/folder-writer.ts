@@ -6,7 +6,7 @@ import { type FileHandle, mkdir, open, rm, rmdir, stat, unlink, writeFile } from
 import { dirname, join } from 'node:path';
 import { sha256OfStream } from '../../core/bytes.ts';
 import { ignoring } from '../../core/errors.ts';
-import { statIfExists, syncDirectory, writeAt } from '../../core/files.ts';
+import { statIfExists, syncDirectory, writeAt, makeFolders } from '../../core/files.ts';
 import { SECOND } from '../../core/units.ts';
 import { attempt, DRAFTS, nameDraft, newDraftPath, PRIVATE_DIRECTORY, removeAbandonedDrafts } from './folder-drafts.ts';
 import { folderFailure } from './folder-errors.ts';
@@ -55,10 +55,9 @@ export class FolderWriter {
 
   /** Returns whether the folder was missing. */
   async createTop(): Promise<boolean> {
-    const firstMade = await mkdir(this.#top, { recursive: true, mode: PRIVATE_DIRECTORY });
-    if (!firstMade) return false;
-    for (let made = this.#top; made.startsWith(firstMade); made = dirname(made)) await syncDirectory(dirname(made));
-    return true;
+    const made = await makeFolders(this.#top, PRIVATE_DIRECTORY);
+    for (const folder of made) await syncDirectory(dirname(folder));
+    return made.length > 0;
   }
 
   /** `isStored` is false if the key holds other content. A failure of `source` is passed on as it is. */

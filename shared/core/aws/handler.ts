@@ -5,7 +5,7 @@ import { type DefaultProviderInit, defaultProvider } from '@aws-sdk/credential-p
 import { NodeHttpHandler } from '@smithy/node-http-handler';
 import { LifeboatError } from '../errors.ts';
 import { readSettingsFile } from '../settings-file.ts';
-import { SECOND } from '../units.ts';
+import { LONGEST_TIMER, SECOND } from '../units.ts';
 import { awsCount, awsSetting, awsSwitch, endpointOf } from './profile.ts';
 import { type Route, Routes } from './routes.ts';
 
@@ -77,10 +77,11 @@ export function awsCredentials(init: DefaultProviderInit = {}) {
 
   checkTokenFiles();
   const requestHandler = new RoutingHandler();
+  const metadataSeconds = awsCount('metadata_service_timeout', 'AWS_METADATA_SERVICE_TIMEOUT') ?? 1;
   const chain = defaultProvider({
     ...init,
     clientConfig: { requestHandler, ...endpointVariants(endpointOf('SSO') ? 'SSO' : 'STS') },
-    timeout: (awsCount('metadata_service_timeout', 'AWS_METADATA_SERVICE_TIMEOUT') ?? 1) * SECOND,
+    timeout: Math.min(metadataSeconds * SECOND, LONGEST_TIMER),
     maxRetries: (awsCount('metadata_service_num_attempts', 'AWS_METADATA_SERVICE_NUM_ATTEMPTS') ?? 1) - 1,
   });
   // The SSO provider reports every failure as missing credentials. A `Proxy` keeps the chain's own properties.

@@ -1,8 +1,8 @@
 // The small files by which an agent remembers things on its own host.
-import { mkdir, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
-import { publishFile } from '../../core/files.ts';
+import { publishFile, makeFolders } from '../../core/files.ts';
 
 export function stateDirectory(): string {
   // systemd sets the first, and lets the unit write nowhere else.
@@ -19,6 +19,6 @@ export function stateDirectory(): string {
 }
 
 export async function writeStateFile(path: string, text: string): Promise<void> {
-  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  await makeFolders(dirname(path), 0o700);
   await publishFile(path, true, (draft) => writeFile(draft, text));
 }

@@ -1,7 +1,7 @@
 // The files that `install` writes. Each is planned first, and one that is replaced stays beside the new one.
-import { chmod, copyFile, link, mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { chmod, copyFile, link, readFile, rename, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { publishFile, statIfExists } from '../../core/files.ts';
+import { publishFile, statIfExists, makeFolders } from '../../core/files.ts';
 import { readSettingsFile } from '../../core/settings-file.ts';
 import { idPrefix } from '../../model/ids.ts';
 
@@ -36,7 +36,7 @@ export async function planCopy(path: string, copyOf: string, mode: number): Prom
 export async function applyChange({ path, change, mode, source }: FileChange): Promise<string | undefined> {
   if (change === 'keep') return undefined;
   const isPrivate = (mode & 0o077) === 0;
-  await mkdir(dirname(path), { recursive: true, mode: isPrivate ? 0o700 : 0o755 });
+  await makeFolders(dirname(path), isPrivate ? 0o700 : 0o755);
   const present = await statIfExists(path);
   const previous = present && join(dirname(path), `.${basename(path)}.before-install-${idPrefix(Date.now())}`);
   if (previous) await (present.isFile() ? link : rename)(path, previous);

@@ -4,7 +4,7 @@ import { chmod, chown, link, mkdir, readFile, realpath, utimes, writeFile } from
 import { basename, dirname, join, resolve } from 'node:path';
 import { manifestFolders } from '../../config/distributions/kubeadm.ts';
 import { LifeboatError } from '../../core/errors.ts';
-import { isWithin, publishFile, statIfExists, sync } from '../../core/files.ts';
+import { isWithin, publishFile, statIfExists, sync, makeFolders } from '../../core/files.ts';
 import { plural, someOf } from '../../core/text.ts';
 import { idPrefix } from '../../model/ids.ts';
 import { type KitEntry, MODE_BITS, parentsOf } from './kit-tar.ts';
@@ -153,7 +153,7 @@ export async function placeFiles(dir: string, entries: KitEntry[], options: Plac
   if (!options.force) refuseReplacing(files);
   if (options.check) return files;
 
-  await mkdir(root, { recursive: true, mode: 0o700 });
+  await makeFolders(root, 0o700);
   for (const name of missing) {
     const mode = directories.get(name)?.mode ?? DEFAULT_DIRECTORY_MODE;
     await mkdir(join(root, name), { mode: mode | 0o700 });

@@ -1,10 +1,10 @@
 // A folder with all that a host needs for a restore, when it has no network or no credentials.
 import { createReadStream } from 'node:fs';
-import { chmod, copyFile, mkdir, readdir, writeFile } from 'node:fs/promises';
+import { chmod, copyFile, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Codec } from '../../archive/codec/codec.ts';
 import { LifeboatError } from '../../core/errors.ts';
-import { publishFile, statIfExists } from '../../core/files.ts';
+import { publishFile, statIfExists, makeFolders } from '../../core/files.ts';
 import { BUNDLED_EXECUTABLE, bundledSnapshot } from '../../datadir/member-script.ts';
 import type { Point } from '../../history/choose-point.ts';
 import { isEncrypted } from '../../points/point.ts';
@@ -17,7 +17,7 @@ export async function requireEmptyFolder(dir: string): Promise<void> {
   throw new LifeboatError('exists', message, 'Name a new folder: files from two plans must never be mixed.');
 }
 
-export const makePrivateFolder = (dir: string) => mkdir(dir, { recursive: true, mode: 0o700 });
+export const makePrivateFolder = (dir: string) => makeFolders(dir, 0o700);
 
 /**
  * What was encrypted in the store stays so in a copy, unless the user says otherwise. The recipients are the user's,

@@ -1,13 +1,13 @@
 // The cache's folder. It takes no lock: a file gets its name only when it is whole, and an open one outlives its removal.
 // Nothing that goes wrong here fails a command.
 import { randomUUID } from 'node:crypto';
-import { type FileHandle, lstat, mkdir, open, readdir, rename, rm, statfs } from 'node:fs/promises';
+import { type FileHandle, lstat, open, readdir, rename, rm, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { CacheSettings } from '../../config/cache-settings.ts';
 import { type ByteSource, sha256 } from '../../core/bytes.ts';
 import type { Context } from '../../core/context.ts';
 import { errno, messageOf } from '../../core/errors.ts';
-import { fileSource, statIfExists } from '../../core/files.ts';
+import { fileSource, statIfExists, makeFolders } from '../../core/files.ts';
 import { streamTo } from '../../core/stream-to.ts';
 import { formatBytes, MINUTE } from '../../core/units.ts';
 import type { Manifest } from '../../model/manifest.ts';
@@ -34,7 +34,7 @@ export interface CacheKey {
 const secretOf = ({ facts, secret }: CacheKey) => `${facts}\n${secret}`;
 
 async function makePrivate(path: string, forbiddenModes: number): Promise<void> {
-  await mkdir(path, { recursive: true, mode: 0o700 });
+  await makeFolders(path, 0o700);
   const stats = await lstat(path);
   if (!stats.isDirectory()) throw new Error(`${path} is a symbolic link`);
   if (stats.uid !== process.geteuid?.()) throw new Error(`${path} belongs to another user`);
