@@ -11,11 +11,20 @@ const fail = (error: unknown) => {
   process.exitCode = 1;
 };
 
+const interruption = new AbortController();
+for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+  // In place of the exit that local/processes.ts sets up. One Ctrl-C arrives several times, since npm passes it on too.
+  process.removeAllListeners(name).on(name, () => {
+    if (!interruption.signal.aborted) console.error(`Stopped by ${name}. Please wait until ${stack} is removed.`);
+    interruption.abort();
+  });
+}
+
 try {
-  await deploy(stack, process.argv.slice(2));
-  await exercise(stack);
+  await deploy(stack, process.argv.slice(2), interruption.signal);
+  await exercise(stack, interruption.signal);
 } catch (error) {
-  fail(error);
+  fail(interruption.signal.aborted ? 'It was stopped before its end.' : error);
 }
 try {
   await remove(stack);

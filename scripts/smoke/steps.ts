@@ -19,21 +19,21 @@ const cloudFormation = () => new CloudFormation(clientConfig('CLOUDFORMATION'));
 const env = () =>
   Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(LIFEBOAT|ETCDCTL)_/.test(name)));
 
-export async function deploy(stack: string, cdkArgs: string[]): Promise<void> {
+export async function deploy(stack: string, cdkArgs: string[], signal: AbortSignal): Promise<void> {
   say(`Deploying ${stack}, which takes the first backup`);
   // Never an existing store or a fleet, whatever lifeboat.json says: `remove` could not clean those up.
   const unset = ['bucket=', 'table=', 'keyArn=', 'tableKeyArn=', 'clusters='];
   const context = [`stackName=${stack}`, 'publicUrl=true', ...unset].flatMap((setting) => ['-c', setting]);
   const args = ['deploy', '--require-approval', 'never', '--no-notices', '--output', tempDir(), ...cdkArgs, ...context];
-  await output('node_modules/.bin/cdk', args, { env: env(), stdio: 'inherit' });
+  await output('node_modules/.bin/cdk', args, { env: env(), stdio: 'inherit', signal, killSignal: 'SIGKILL' });
 }
 
 /** A stack that is minutes old has no subscriber and no recovery kit. */
 const MAY_FAIL = ['alarms', 'kit'];
 
-async function checkFromInside(stack: string): Promise<void> {
+async function checkFromInside(stack: string, signal: AbortSignal): Promise<void> {
   const args = [CLI, 'doctor', '--stack', stack, '-w', 'json'];
-  const { stdout, stderr } = await run(process.execPath, args, { env: env() });
+  const { stdout, stderr } = await run(process.execPath, args, { env: env(), signal });
   assert(stdout, stderr);
   const checks = checksSchema.parse(JSON.parse(stdout));
   for (const { state, name, detail } of checks) console.log(`${state} ${name}: ${detail}`);
@@ -42,9 +42,9 @@ async function checkFromInside(stack: string): Promise<void> {
 }
 
 /** Backs up, and downloads by every route. */
-export async function exercise(stack: string): Promise<void> {
+export async function exercise(stack: string, signal: AbortSignal): Promise<void> {
   const lifeboat = async (...args: string[]) =>
-    JSON.parse(await output(process.execPath, [CLI, ...args, '-w', 'json'], { env: env() }));
+    JSON.parse(await output(process.execPath, [CLI, ...args, '-w', 'json'], { env: env(), signal }));
   const { Stacks } = await cloudFormation().describeStacks({ StackName: stack });
   const out = (name: string) => {
     const value = Stacks?.[0]?.Outputs?.find(({ OutputKey }) => OutputKey === name)?.OutputValue;
@@ -53,7 +53,7 @@ export async function exercise(stack: string): Promise<void> {
   };
 
   say('Checking the deployment from inside');
-  await checkFromInside(stack);
+  await checkFromInside(stack, signal);
   say('Backing up');
   const { id, sha256, size, cluster, object } = await lifeboat('backup', '--stack', stack);
 
@@ -69,7 +69,7 @@ export async function exercise(stack: string): Promise<void> {
     await lifeboat('fetch', id, '-o', file, '--force', ...way);
     assert.equal(await sha256OfStream(createReadStream(file)), sha256);
   }
-  const endpoint = new Endpoint(out('RestoreUrl'), AbortSignal.timeout(600_000));
+  const endpoint = new Endpoint(out('RestoreUrl'), AbortSignal.any([signal, AbortSignal.timeout(600_000)]));
   for (const path of ['v1/health', 'v1/runs', 'v1/snapshots'])
     assert.match((await endpoint.get(path)).body, new RegExp(id));
   say('Fetching from /db');
@@ -113,10 +113,14 @@ export async function remove(StackName: string): Promise<void> {
   const client = cloudFormation();
   const found = await resourcesOf(client, StackName);
   if (!found) return;
+  const stackId = (await client.describeStacks({ StackName })).Stacks?.[0]?.StackId ?? StackName;
   await client.deleteStack({ StackName });
   await waitUntilStackDeleteComplete({ client, maxWaitTime: 3600, minDelay: 2 }, { StackName });
-  for (const { ResourceType = '', PhysicalResourceId } of found.StackResources ?? []) {
-    if (!PhysicalResourceId) continue;
+  // A deploy that was interrupted has gone on making things. A deleted stack answers only to its id.
+  const atEnd = await resourcesOf(client, stackId);
+  const resources = [found, atEnd].flatMap((each) => each?.StackResources ?? []).filter((each) => each.PhysicalResourceId);
+  const byId = new Map(resources.map((each) => [each.LogicalResourceId, each]));
+  for (const { ResourceType = '', PhysicalResourceId = '' } of byId.values()) {
     try {
       await RETAINED[ResourceType]?.(PhysicalResourceId);
     } catch (error) {

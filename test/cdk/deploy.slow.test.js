@@ -7,7 +7,7 @@ import { AwsSolutionsChecks } from 'cdk-nag';
 import { describe, expect, test } from 'vitest';
 import { awsEnv, clientOptions } from '../../local/aws.ts';
 import { Cluster } from '../../local/etcd.ts';
-import { output, run, tempDir } from '../../local/processes.ts';
+import { Child, output, run, tempDir, waitFor } from '../../local/processes.ts';
 import { BLUEPRINTS } from '../support/blueprints.js';
 import { commandLine, deploy, servers } from '../support/world.js';
 
@@ -105,7 +105,7 @@ const step = (env, code) =>
     [
       '--input-type=module',
       '-e',
-      `import * as smoke from './scripts/smoke/steps.ts'; await smoke.${code}; process.exit()`,
+      `import * as smoke from './scripts/smoke/steps.ts'; const { signal } = new AbortController(); await smoke.${code}; process.exit()`,
     ],
     { env },
   );
@@ -115,18 +115,36 @@ test('smoke:aws deploys to moto and removes what it made', async () => {
   const moto = servers.moto.replace('127.0.0.1', 'localhost');
   const buckets = async () => (await new S3(clientOptions(moto)).listBuckets({})).Buckets.map(({ Name }) => Name);
   const before = await buckets();
-  await step(motoEnv(moto), `deploy('Smoke', ['-c', 'endpoints=${endpoints}', '--method', 'direct'])`);
+  await step(motoEnv(moto), `deploy('Smoke', ['-c', 'endpoints=${endpoints}', '--method', 'direct'], signal)`);
   expect(await buckets()).toHaveLength(before.length + 1);
   await step(motoEnv(moto), "remove('Smoke')");
   expect(await buckets()).toEqual(before);
 });
+
+test('smoke:aws removes its stack after Ctrl-C', async () => {
+  const moto = servers.moto.replace('127.0.0.1', 'localhost');
+  const buckets = async () => (await new S3(clientOptions(moto)).listBuckets({})).Buckets.map(({ Name }) => Name);
+  const before = await buckets();
+  const args = ['scripts/smoke/main.ts', '-c', `endpoints=${endpoints}`, '--method', 'direct'];
+  const smoke = new Child(process.execPath, args, { env: motoEnv(moto) });
+  const made = async () => {
+    const { Stacks } = await new CloudFormation(clientOptions(moto)).describeStacks({});
+    return Stacks.filter(({ StackName, StackStatus }) => /Smoke-/.test(StackName) && StackStatus === 'CREATE_COMPLETE');
+  };
+  await waitFor('the stack', async () => (await made()).length, 180_000);
+  smoke.process.kill('SIGINT');
+  await waitFor('the removal to start', () => smoke.log.includes('== Removing') || !smoke.running);
+  await smoke.stop('SIGINT');
+  expect([(await smoke.finished).code, smoke.log]).toEqual([1, expect.stringContaining('stopped before its end')]);
+  expect([await made(), await buckets()]).toEqual([[], before]);
+}, 300_000);
 
 test('smoke:aws backs up and downloads on the local stack, and fails if doctor does', async () => {
   const cluster = await Cluster.start();
   const { stack } = await deploy(cluster, { storePrefix: 'team' });
   // As the deploy would.
   await stack.request('Create');
-  const exercise = `exercise('${await stack.publishOutputs()}')`;
+  const exercise = `exercise('${await stack.publishOutputs()}', signal)`;
   expect(await step(stack.awsEnv, exercise)).toContain('Fetching from /db');
   await cluster.stop();
   await expect(step(stack.awsEnv, exercise)).rejects.toThrow('These checks of doctor failed');

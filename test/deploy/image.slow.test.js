@@ -1,6 +1,6 @@
 // The image: unpacked by umoci, and run by runc as the chart's pods say. The test plays the kubelet's part.
 import { randomUUID } from 'node:crypto';
-import { cpSync, readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { Authority } from '../../local/pki.ts';
@@ -69,6 +69,24 @@ test("the Containerfile's build needs only what it copies, and gives the archive
   const taken = wordsAfter('COPY').at(-1)[1].replace('/source', source);
   const filesIn = (dir) => readdirSync(dir, { recursive: true }).sort();
   expect(filesIn(taken)).toEqual(filesIn(join(bundle, 'rootfs')));
+}, 300_000);
+
+test("a second build of the files replaces the first, and never a folder of the user's", async () => {
+  const { LIFEBOAT_EXE_NODE, LIFEBOAT_HOST_NODE } = process.env;
+  const env = { LIFEBOAT_EXE_NODE, LIFEBOAT_HOST_NODE };
+  const dir = tempDir('image');
+  const build = () => output(process.execPath, ['scripts/build-image.mjs', '--files', dir], { env });
+  const image = join(dir, 'image');
+  mkdirSync(image);
+  writeFileSync(join(image, 'photo'), '');
+  await expect(build()).rejects.toThrow('holds files that no earlier build made');
+  expect(readdirSync(dir, { recursive: true })).toEqual(['image', 'image/photo']);
+
+  renameSync(image, join(dir, 'photos'));
+  await build();
+  writeFileSync(join(image, 'usr/outdated'), '');
+  await build();
+  expect(readdirSync(image, { recursive: true }).sort()).toEqual(readdirSync(join(bundle, 'rootfs'), { recursive: true }).sort());
 }, 300_000);
 
 function folderWith(files = {}) {
