@@ -1,5 +1,6 @@
 // The steps of `npm run smoke:aws`. They use whichever AWS the environment points to.
 import assert from 'node:assert/strict';
+import { nameOf } from '../../shared/core/errors.ts';
 import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
 import { CloudFormation, waitUntilStackDeleteComplete } from '@aws-sdk/client-cloudformation';
@@ -9,7 +10,7 @@ import { KMS } from '@aws-sdk/client-kms';
 import { S3 } from '@aws-sdk/client-s3';
 import { output, run, tempDir } from '../../local/processes.ts';
 import { CLI } from '../../local/stack.ts';
-import { clientConfig, nameOf, usesPathStyle } from '../../shared/core/aws/clients.ts';
+import { clientConfig, usesPathStyle } from '../../shared/core/aws/clients.ts';
 import { sha256OfStream } from '../../shared/core/bytes.ts';
 import { checksSchema } from '../../shared/jobs/setup/checks.ts';
 import { Endpoint } from '../../shared/remote/endpoint.ts';

@@ -1,8 +1,8 @@
 // All that `Table` needs of AWS's SDK. It is loaded by the first request, so a store with no table never pays for it.
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { DynamoDBDocumentClient } from '@aws-sdk/lib-dynamodb';
-import { awsError, clientConfig, nameOf } from '../core/aws/clients.ts';
-import { LifeboatError } from '../core/errors.ts';
+import { awsError, clientConfig } from '../core/aws/clients.ts';
+import { LifeboatError, nameOf } from '../core/errors.ts';
 import { SECOND } from '../core/units.ts';
 
 export {

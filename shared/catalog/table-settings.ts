@@ -9,10 +9,10 @@ import {
   UpdateTimeToLiveCommand,
 } from '@aws-sdk/client-dynamodb';
 import { ScanCommand } from '@aws-sdk/lib-dynamodb';
-import { awsError, endpointOf, isAwsEndpoint, isNotImplemented, nameOf } from '../core/aws/clients.ts';
+import { awsError, endpointOf, isAwsEndpoint, isNotImplemented } from '../core/aws/clients.ts';
 import { applySettings, onceReady, type ResourceSetting, type SetupOutcome } from '../core/aws/setup.ts';
 import type { Context } from '../core/context.ts';
-import { messageOf } from '../core/errors.ts';
+import { messageOf, nameOf } from '../core/errors.ts';
 import { PARTITIONS, TABLE } from '../model/location.ts';
 import { dynamoClient } from './dynamo.ts';
 

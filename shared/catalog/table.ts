@@ -1,4 +1,4 @@
-import { LifeboatError } from '../core/errors.ts';
+import { LifeboatError, nameOf } from '../core/errors.ts';
 import { SECOND } from '../core/units.ts';
 import { type Partition, partitionKey } from '../model/location.ts';
 
@@ -109,7 +109,7 @@ export class Table {
       await write;
       return true;
     } catch (error) {
-      if (error instanceof Error && error.name === 'ConditionalCheckFailedException') return false;
+      if (nameOf(error) === 'ConditionalCheckFailedException') return false;
       return this.#failure(`write to ${partition}`)(error);
     }
   }

@@ -179,6 +179,8 @@ export async function unlessDamaged<T>(
 
 export const errno = (error: unknown) => (error as { code?: string } | undefined)?.code;
 
+export const nameOf = (error: unknown) => (error instanceof Error ? error.name : '');
+
 export const hasErrno = (error: unknown, ...codes: string[]) => codes.includes(errno(error) ?? '');
 
 /** A `catch` handler that gives undefined for these codes, ours or the system's, and rethrows any other failure. */

@@ -11,17 +11,13 @@ import type { Manifest } from '../model/manifest.ts';
 import { SnapshotHash } from '../snapshot/trailer.ts';
 
 /** Names the snapshot in any damage that was found in it. */
-function naming({ id }: Manifest, cause: unknown): unknown {
-  if (!hasCode(cause, 'corrupt')) return cause;
-  const hint = `\`lifeboat verify ${id}\` marks it, so that "latest" passes over it. \`lifeboat list\` shows the others.`;
-  return new LifeboatError('corrupt', `Snapshot ${id} is corrupt. ${cause.message}`, hint, { cause });
-}
-
-async function* named(manifest: Manifest, content: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+async function* named({ id }: Manifest, content: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   try {
     yield* content;
-  } catch (error) {
-    throw naming(manifest, error);
+  } catch (cause) {
+    if (!hasCode(cause, 'corrupt')) throw cause;
+    const hint = `\`lifeboat verify ${id}\` marks it, so that "latest" passes over it. \`lifeboat list\` shows the others.`;
+    throw new LifeboatError('corrupt', `Snapshot ${id} is corrupt. ${cause.message}`, hint, { cause });
   }
 }
 

@@ -12,9 +12,9 @@ import {
   PutBucketVersioningCommand,
 } from '@aws-sdk/client-s3';
 import { partition } from '@aws-sdk/core/client';
-import { awsError, endpointOf, nameOf } from '../../core/aws/clients.ts';
+import { awsError, endpointOf } from '../../core/aws/clients.ts';
 import { applySettings, onceReady, type ResourceSetting, type SetupOutcome } from '../../core/aws/setup.ts';
-import { hasCode } from '../../core/errors.ts';
+import { hasCode, nameOf } from '../../core/errors.ts';
 import type { Reporter } from '../../core/reporter.ts';
 import type { Bucket } from './bucket.ts';
 import { isBeingChanged, isNotFound } from './s3-errors.ts';

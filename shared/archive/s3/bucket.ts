@@ -1,4 +1,3 @@
-import { addAbortListener } from 'node:events';
 import type { Readable } from 'node:stream';
 import {
   type $Command,
@@ -13,8 +12,8 @@ import {
 } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { collect } from '../../core/async.ts';
-import { awsError, nameOf, statusOf } from '../../core/aws/clients.ts';
-import { LifeboatError } from '../../core/errors.ts';
+import { awsError, statusOf } from '../../core/aws/clients.ts';
+import { LifeboatError, nameOf } from '../../core/errors.ts';
 import { SECOND } from '../../core/units.ts';
 import { ListingStalled } from '../listing-stalled.ts';
 import { type ObjectInfo, objectMissing } from '../objects.ts';
@@ -119,20 +118,13 @@ export class Bucket {
   }
 
   async #listPageWithin(patience: number, prefix: string, from: ListStart) {
-    this.signal.throwIfAborted();
-    const request = new AbortController();
-    const stop = () => request.abort();
-    const timer = setTimeout(stop, patience);
-    const cancel = addAbortListener(this.signal, stop);
+    const timeout = AbortSignal.timeout(patience);
     try {
-      return await this.#listPage(prefix, from, request.signal);
+      return await this.#listPage(prefix, from, AbortSignal.any([this.signal, timeout]));
     } catch (error) {
       this.signal.throwIfAborted();
-      if (request.signal.aborted || gaveUp(error)) throw new ListingStalled(prefix, { cause: error });
+      if (timeout.aborted || gaveUp(error)) throw new ListingStalled(prefix, { cause: error });
       throw error;
-    } finally {
-      clearTimeout(timer);
-      cancel[Symbol.dispose]();
     }
   }
 

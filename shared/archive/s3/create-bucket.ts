@@ -1,5 +1,5 @@
 import { type BucketLocationConstraint, CreateBucketCommand, HeadBucketCommand } from '@aws-sdk/client-s3';
-import { nameOf } from '../../core/aws/clients.ts';
+import { nameOf } from '../../core/errors.ts';
 import { onceReady } from '../../core/aws/setup.ts';
 import type { Bucket } from './bucket.ts';
 import { isBeingChanged, isNotFound } from './s3-errors.ts';

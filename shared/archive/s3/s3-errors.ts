@@ -1,6 +1,6 @@
 // What S3's refusals mean, and what to say of a server that reads or lists wrongly.
-import { nameOf, statusOf } from '../../core/aws/clients.ts';
-import { LifeboatError } from '../../core/errors.ts';
+import { statusOf } from '../../core/aws/clients.ts';
+import { LifeboatError, nameOf } from '../../core/errors.ts';
 
 /** S3 refused a conditional write, because the key already holds an object. */
 export const isKeyTaken = (error: unknown) => statusOf(error) === 412;

@@ -1,6 +1,6 @@
 import type { S3ClientConfig } from '@aws-sdk/client-s3';
-import { clientConfig, nameOf } from '../../core/aws/clients.ts';
-import { LifeboatError } from '../../core/errors.ts';
+import { clientConfig } from '../../core/aws/clients.ts';
+import { LifeboatError, nameOf } from '../../core/errors.ts';
 
 /** How a second bucket is reached, where that differs from what AWS's own settings say. */
 export interface S3Route {

@@ -1,6 +1,6 @@
 // What to tell a user whose store refuses a write.
 import { statusOf } from '../../core/aws/clients.ts';
-import { hasCode, LifeboatError, messageOf } from '../../core/errors.ts';
+import { hasCode, LifeboatError, messageOf, nameOf } from '../../core/errors.ts';
 import type { Bucket } from './bucket.ts';
 
 const ABOUT_ENCRYPTION = /encrypt|\bKMS\b|\bSSE\b/i;
@@ -21,7 +21,7 @@ export function failToWrite(bucket: Bucket, action: string, feature: string, cau
     )(cause);
   } catch (error) {
     // A policy that demands encryption answers like any other that denies a write.
-    const isDenied = statusOf(cause) === 403 && (cause as Error).name === 'AccessDenied';
+    const isDenied = statusOf(cause) === 403 && nameOf(cause) === 'AccessDenied';
     if (!hasCode(error, 'aws-denied', 'aws-refused') || !(isDenied || namesEncryption)) throw error;
     throw error.reworded({ hint: `${error.hint} ${asksForSse ? CHECK_SSE : ASK_FOR_SSE}` });
   }

@@ -1,4 +1,4 @@
-import { type Code, errno, LifeboatError, messageOf, usage } from '../errors.ts';
+import { type Code, errno, LifeboatError, messageOf, nameOf, usage } from '../errors.ts';
 import { awsCredentials, endpointVariants, RoutingHandler } from './handler.ts';
 import { awsCount, awsRegion, awsSetting, endpointOf } from './profile.ts';
 
@@ -37,8 +37,6 @@ export function usesPathStyle(): boolean {
 
 export const statusOf = (error: unknown) =>
   (error as { $metadata?: { httpStatusCode?: number } } | undefined)?.$metadata?.httpStatusCode;
-
-export const nameOf = (error: unknown) => (error instanceof Error ? error.name : '');
 
 /** The server lacks what was asked for. Although that is a 5xx, no later try can succeed. */
 export const isNotImplemented = (error: unknown) =>
