@@ -45,7 +45,9 @@ class DatedListing {
   readonly #folder: string;
   /** The last key that was given out, or else where to start. */
   #after: string | undefined;
-  #cutsLeft = MAX_CUTS;
+  #patience = PATIENCE;
+  /** Counted apart, so that a long undo period's slow days do not use up the cuts that its later months need. */
+  readonly #cutsLeft = { ofDays: MAX_CUTS, ofLonger: MAX_CUTS };
 
   constructor(objects: ObjectStore, folder: string, after?: string) {
     this.#objects = objects;
@@ -54,18 +56,19 @@ class DatedListing {
   }
 
   async *all(): AsyncGenerator<ObjectInfo> {
-    try {
-      return yield* this.#give(this.#list('', PATIENCE));
-    } catch (error) {
-      if (!(error instanceof ListingStalled)) throw error;
-    }
-    if (await this.#mayCut()) {
-      // What is being written now comes from one listing, so that a new object never shows without those before it.
-      const time = (await this.#objects.now()) - HOUR;
-      yield* this.#inPeriods(periodsUpTo(time));
-      const lastHour = this.#folder + idPrefix(time).slice(0, HOUR_LENGTH);
-      if (!this.#after || this.#after < lastHour) this.#after = lastHour;
-    }
+    do {
+      try {
+        return yield* this.#give(this.#list('', this.#patience));
+      } catch (error) {
+        if (!(error instanceof ListingStalled)) throw error;
+      }
+    } while (await this.#growPatience());
+
+    // What is being written now comes from one listing, so that a new object never shows without those before it.
+    const time = (await this.#objects.now()) - HOUR;
+    yield* this.#inPeriods(periodsUpTo(time));
+    const lastHour = this.#folder + idPrefix(time).slice(0, HOUR_LENGTH);
+    if (!this.#after || this.#after < lastHour) this.#after = lastHour;
     // This has no end, so it also finds what a fast clock has dated ahead.
     yield* this.#give(this.#list(''));
   }
@@ -75,27 +78,38 @@ class DatedListing {
     const left = periods.filter((period) => `${this.#folder}${period}\x7f` > (this.#after ?? ''));
     const tries = pMapIterable(left, (period) => this.#try(period), { concurrency: PERIODS_AT_ONCE });
     for await (const { period, found } of tries) {
-      if (!found && (await this.#mayCut())) yield* this.#inPeriods(partsOf(period));
-      else yield* this.#give(found ?? this.#list(period));
+      if (found) yield* this.#give(found);
+      else if (await this.#growPatience()) yield* this.#inPeriods([period]);
+      else if (this.#mayCut(period)) yield* this.#inPeriods(partsOf(period));
+      else yield* this.#give(this.#list(period));
     }
   }
 
   /** Nothing is `found` if it stalls. An hour is not cut further, and so gets all the time that any request has. */
   async #try(period: string): Promise<{ period: string; found?: ObjectInfo[] }> {
     try {
-      return { period, found: await collect(this.#list(period, period.length < HOUR_LENGTH ? PATIENCE : undefined)) };
+      return { period, found: await collect(this.#list(period, period.length < HOUR_LENGTH ? this.#patience : undefined)) };
     } catch (error) {
       if (error instanceof ListingStalled) return { period };
       throw error;
     }
   }
 
-  /** Cutting helps only if an empty period is quick. A store that is down fails here, with its own error. */
-  async #mayCut(): Promise<boolean> {
-    if (this.#cutsLeft-- <= 0) return false;
+  /**
+   * Cutting helps only if an empty period is quick. If it is not, the time limit is raised, and true says to try again.
+   * A store that is down fails here, with its own error.
+   */
+  async #growPatience(): Promise<boolean> {
     const started = performance.now();
     await collect(this.#objects.list(`${this.#folder}0000`));
-    return performance.now() - started < PATIENCE / 2;
+    const took = performance.now() - started;
+    if (took < this.#patience / 2) return false;
+    this.#patience = 3 * took;
+    return true;
+  }
+
+  #mayCut({ length }: string): boolean {
+    return this.#cutsLeft[length < DAY_LENGTH ? 'ofLonger' : 'ofDays']-- > 0;
   }
 
   #list(period: string, patience?: number): AsyncGenerator<ObjectInfo> {
