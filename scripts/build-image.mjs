@@ -9,7 +9,8 @@ import { writeOciArchive } from './oci-archive.mjs';
 
 /** @param {string} image */
 function refuseOthersFiles(image) {
-  const mayReplace = !existsSync(image) || !readdirSync(image).length || existsSync(join(image, 'usr/local/bin/lifeboat'));
+  const mayReplace =
+    !existsSync(image) || !readdirSync(image).length || existsSync(join(image, 'usr/local/bin/lifeboat'));
   if (!mayReplace) throw new Error(`${image} holds files that no earlier build made. Move it, or name another folder.`);
 }
 

@@ -1,6 +1,5 @@
 // The steps of `npm run smoke:aws`. They use whichever AWS the environment points to.
 import assert from 'node:assert/strict';
-import { nameOf } from '../../shared/core/errors.ts';
 import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
 import { CloudFormation, waitUntilStackDeleteComplete } from '@aws-sdk/client-cloudformation';
@@ -12,6 +11,7 @@ import { output, run, tempDir } from '../../local/processes.ts';
 import { CLI } from '../../local/stack.ts';
 import { clientConfig, usesPathStyle } from '../../shared/core/aws/clients.ts';
 import { sha256OfStream } from '../../shared/core/bytes.ts';
+import { nameOf } from '../../shared/core/errors.ts';
 import { checksSchema } from '../../shared/jobs/setup/checks.ts';
 import { Endpoint } from '../../shared/remote/endpoint.ts';
 
@@ -119,7 +119,9 @@ export async function remove(StackName: string): Promise<void> {
   await waitUntilStackDeleteComplete({ client, maxWaitTime: 3600, minDelay: 2 }, { StackName });
   // A deploy that was interrupted has gone on making things. A deleted stack answers only to its id.
   const atEnd = await resourcesOf(client, stackId);
-  const resources = [found, atEnd].flatMap((each) => each?.StackResources ?? []).filter((each) => each.PhysicalResourceId);
+  const resources = [found, atEnd]
+    .flatMap((each) => each?.StackResources ?? [])
+    .filter((each) => each.PhysicalResourceId);
   const byId = new Map(resources.map((each) => [each.LogicalResourceId, each]));
   for (const { ResourceType = '', PhysicalResourceId = '' } of byId.values()) {
     try {

@@ -88,7 +88,10 @@ class DatedListing {
   /** Nothing is `found` if it stalls. An hour is not cut further, and so gets all the time that any request has. */
   async #try(period: string): Promise<{ period: string; found?: ObjectInfo[] }> {
     try {
-      return { period, found: await collect(this.#list(period, period.length < HOUR_LENGTH ? this.#patience : undefined)) };
+      return {
+        period,
+        found: await collect(this.#list(period, period.length < HOUR_LENGTH ? this.#patience : undefined)),
+      };
     } catch (error) {
       if (error instanceof ListingStalled) return { period };
       throw error;

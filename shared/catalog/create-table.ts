@@ -1,7 +1,7 @@
 import { CreateTableCommand, DescribeTableCommand, type TableDescription } from '@aws-sdk/client-dynamodb';
 import { awsFailure } from '../core/aws/clients.ts';
 import { onceReady } from '../core/aws/setup.ts';
-import { hasCode, LifeboatError, usage, nameOf } from '../core/errors.ts';
+import { hasCode, LifeboatError, nameOf, usage } from '../core/errors.ts';
 import { TABLE } from '../model/location.ts';
 import { dynamoClient } from './dynamo.ts';
 

@@ -1,7 +1,15 @@
 import { access, chmod, chown, constants, lchown, mkdir, readdir, rename, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { LifeboatError, usage } from '../core/errors.ts';
-import { isWithin, nearestFolder, realPathOf, removeAbandoned, statIfExists, sync, makeFolders } from '../core/files.ts';
+import {
+  isWithin,
+  makeFolders,
+  nearestFolder,
+  realPathOf,
+  removeAbandoned,
+  statIfExists,
+  sync,
+} from '../core/files.ts';
 import { mountPoints } from '../core/mounts.ts';
 import { asideSuffix } from './contents.ts';
 import { mayWrite, type Owner } from './owner.ts';

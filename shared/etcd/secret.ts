@@ -4,9 +4,9 @@ import {
   PutSecretValueCommand,
   SecretsManagerClient,
 } from '@aws-sdk/client-secrets-manager';
-import { nameOf } from '../core/errors.ts';
 import * as z from 'zod';
 import { awsError, clientConfig } from '../core/aws/clients.ts';
+import { nameOf } from '../core/errors.ts';
 import { badCredentials, type Credentials } from './credentials.ts';
 
 /** Each field's other names, compared without case or punctuation: `tls.crt` is `tlscrt`. */

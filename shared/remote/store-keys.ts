@@ -1,8 +1,8 @@
 // The KMS keys of a deployment's store, which its outputs do not name.
 import { DescribeTableCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb';
-import { nameOf } from '../core/errors.ts';
 import { GetBucketEncryptionCommand, S3Client } from '@aws-sdk/client-s3';
 import { awsError, awsFailure, clientConfig, usesPathStyle } from '../core/aws/clients.ts';
+import { nameOf } from '../core/errors.ts';
 
 /** As the bucket's settings spell it: an ARN, an id or an alias. */
 export async function keyOfBucket(Bucket: string, abortSignal: AbortSignal): Promise<string | undefined> {

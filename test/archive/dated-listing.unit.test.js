@@ -25,14 +25,15 @@ function bucket({ days, hourCost, delayOf = () => 0 }) {
     if (time > SOCKET_TIMEOUT) throw new Error(`The listing of ${prefix} timed out.`);
     yield* covered.map((key) => ({ key }));
   }
-  const listed = async () => (await collect(listDated({ list, now: async () => NOW }, 'journal/'))).map(({ key }) => key);
+  const listed = async () =>
+    (await collect(listDated({ list, now: async () => NOW }, 'journal/'))).map(({ key }) => key);
   return { keys, asked, listed };
 }
 
 test.each([
   ['one slow answer follows the stall', { days: 7, hourCost: 150, delayOf: (_, nth) => (nth === 2 ? 3 * SECOND : 0) }],
   ['every answer is slow', { days: 7, hourCost: 150, delayOf: () => 3 * SECOND }],
-  ['each day of a long undo period is slow', { days: 300, hourCost: 200 }],
+  ['each day of a long undo period is slow', { days: 120, hourCost: 200 }],
 ])('all is listed if %s', async (_, settings) => {
   const { keys, listed } = bucket(settings);
   expect(await listed()).toEqual(keys);

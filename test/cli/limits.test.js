@@ -2,16 +2,17 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
+import { Cluster } from '../../local/etcd.ts';
 import { run } from '../../local/processes.ts';
 import { CLI } from '../../local/stack.ts';
 import { sleep } from '../../shared/core/async.ts';
 import { DAY } from '../../shared/core/units.ts';
-import { commandLine, etcd, scratch } from '../support/world.js';
+import { commandLine, scratch } from '../support/world.js';
 
 const store = scratch('store');
 let cli;
 beforeAll(async () => {
-  const cluster = await etcd();
+  const cluster = await Cluster.start();
   await cluster.client().put('key').value('value');
   cli = commandLine({ LIFEBOAT_FOLDER: store, ETCDCTL_ENDPOINTS: cluster.endpoints });
   await cli.ok('backup');

@@ -86,7 +86,9 @@ test("a second build of the files replaces the first, and never a folder of the 
   await build();
   writeFileSync(join(image, 'usr/outdated'), '');
   await build();
-  expect(readdirSync(image, { recursive: true }).sort()).toEqual(readdirSync(join(bundle, 'rootfs'), { recursive: true }).sort());
+  expect(readdirSync(image, { recursive: true }).sort()).toEqual(
+    readdirSync(join(bundle, 'rootfs'), { recursive: true }).sort(),
+  );
 }, 300_000);
 
 function folderWith(files = {}) {

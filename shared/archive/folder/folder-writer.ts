@@ -6,7 +6,7 @@ import { type FileHandle, mkdir, open, rm, rmdir, stat, unlink, writeFile } from
 import { dirname, join } from 'node:path';
 import { sha256OfStream } from '../../core/bytes.ts';
 import { ignoring } from '../../core/errors.ts';
-import { statIfExists, syncDirectory, writeAt, makeFolders } from '../../core/files.ts';
+import { makeFolders, statIfExists, syncDirectory, writeAt } from '../../core/files.ts';
 import { SECOND } from '../../core/units.ts';
 import { attempt, DRAFTS, nameDraft, newDraftPath, PRIVATE_DIRECTORY, removeAbandonedDrafts } from './folder-drafts.ts';
 import { folderFailure } from './folder-errors.ts';

@@ -1,6 +1,6 @@
 import { type BucketLocationConstraint, CreateBucketCommand, HeadBucketCommand } from '@aws-sdk/client-s3';
-import { nameOf } from '../../core/errors.ts';
 import { onceReady } from '../../core/aws/setup.ts';
+import { nameOf } from '../../core/errors.ts';
 import type { Bucket } from './bucket.ts';
 import { isBeingChanged, isNotFound } from './s3-errors.ts';
 

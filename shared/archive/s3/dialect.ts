@@ -1,9 +1,9 @@
 // Other servers lack parts of S3. This remembers what one store has shown of itself, so that it is found out only once.
 import { createHash } from 'node:crypto';
-import { nameOf } from '../../core/errors.ts';
 import { crc32 } from 'node:zlib';
 import type { PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { endpointOf, isAwsEndpoint, isNotImplemented } from '../../core/aws/clients.ts';
+import { nameOf } from '../../core/errors.ts';
 import type { S3Route } from './s3-route.ts';
 
 /** What a store does with `If-None-Match: *` on a PutObject. */

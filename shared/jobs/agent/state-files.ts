@@ -2,7 +2,7 @@
 import { writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
-import { publishFile, makeFolders } from '../../core/files.ts';
+import { makeFolders, publishFile } from '../../core/files.ts';
 
 export function stateDirectory(): string {
   // systemd sets the first, and lets the unit write nowhere else.

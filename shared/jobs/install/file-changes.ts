@@ -1,7 +1,7 @@
 // The files that `install` writes. Each is planned first, and one that is replaced stays beside the new one.
 import { chmod, copyFile, link, readFile, rename, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { publishFile, statIfExists, makeFolders } from '../../core/files.ts';
+import { makeFolders, publishFile, statIfExists } from '../../core/files.ts';
 import { readSettingsFile } from '../../core/settings-file.ts';
 import { idPrefix } from '../../model/ids.ts';
 

@@ -4,7 +4,7 @@ import { chmod, chown, link, mkdir, readFile, realpath, utimes, writeFile } from
 import { basename, dirname, join, resolve } from 'node:path';
 import { manifestFolders } from '../../config/distributions/kubeadm.ts';
 import { LifeboatError } from '../../core/errors.ts';
-import { isWithin, publishFile, statIfExists, sync, makeFolders } from '../../core/files.ts';
+import { isWithin, makeFolders, publishFile, statIfExists, sync } from '../../core/files.ts';
 import { plural, someOf } from '../../core/text.ts';
 import { idPrefix } from '../../model/ids.ts';
 import { type KitEntry, MODE_BITS, parentsOf } from './kit-tar.ts';

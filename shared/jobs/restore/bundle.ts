@@ -4,7 +4,7 @@ import { chmod, copyFile, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Codec } from '../../archive/codec/codec.ts';
 import { LifeboatError } from '../../core/errors.ts';
-import { publishFile, statIfExists, makeFolders } from '../../core/files.ts';
+import { makeFolders, publishFile, statIfExists } from '../../core/files.ts';
 import { BUNDLED_EXECUTABLE, bundledSnapshot } from '../../datadir/member-script.ts';
 import type { Point } from '../../history/choose-point.ts';
 import { isEncrypted } from '../../points/point.ts';

@@ -7,7 +7,7 @@ import type { CacheSettings } from '../../config/cache-settings.ts';
 import { type ByteSource, sha256 } from '../../core/bytes.ts';
 import type { Context } from '../../core/context.ts';
 import { errno, messageOf } from '../../core/errors.ts';
-import { fileSource, statIfExists, makeFolders } from '../../core/files.ts';
+import { fileSource, makeFolders, statIfExists } from '../../core/files.ts';
 import { streamTo } from '../../core/stream-to.ts';
 import { formatBytes, MINUTE } from '../../core/units.ts';
 import type { Manifest } from '../../model/manifest.ts';

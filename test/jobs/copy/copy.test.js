@@ -209,7 +209,8 @@ test('a bucket is refused as its own destination under any address, and is left 
 test('a replica with the same files and times is another store', async () => {
   const { from, to, source, copy } = newSource();
   cpSync(from, to, { recursive: true });
-  for (const folder of [from, to]) for (const path of Object.keys(contentOf(from))) utimesSync(join(folder, path), 1, 1);
+  for (const folder of [from, to])
+    for (const path of Object.keys(contentOf(from))) utimesSync(join(folder, path), 1, 1);
   rmSync(objectOf(to, newer));
   rmSync(join(to, `default/snapshots/${newer.id}.json`));
   expect((await source.json(...copy)).snapshots).toMatchObject({ copied: 1, present: 1 });
