@@ -22,7 +22,7 @@ test.runIf(existsSync('/proc/self'))('a folder that cannot be made is given up',
   const { stdout, stderr } = await cli.with({ LIFEBOAT_NO_CACHE: '' }).ok('get', 'key', '--cache-dir', '/proc/x/y');
   expect([stdout, stderr]).toEqual([expect.stringContaining('value'), expect.stringContaining('is not used')]);
   expect((await cli.error('init', '--folder', '/proc/x/y')).code).toBe('file-failed');
-  expect((await cli.error('restore', '--data-dir', '/proc/x/y')).code).toBe('file-failed');
+  expect((await cli.error('restore', '--data-dir', '/proc/x/y')).code).toBe('no-space');
 });
 
 test('a limit on the size of files is named, and leaves no file', async () => {

@@ -2,7 +2,8 @@
 // A snapshot also holds old revisions and free pages, so a sighting does not yet mean that a key is needed.
 import { encryptionOf, MAX_ENCRYPTION_PREFIX } from '../../kubernetes/values.ts';
 
-const MARK = Buffer.from('k8s:enc:');
+/** Without its last colon, since Node finds fewer than eight bytes several times faster. */
+const MARK = Buffer.from('k8s:enc');
 
 /** What etcd stores just before a value: the tags and varints of the record's revision, its version and the value's length. */
 const VARINT = '[\\x80-\\xff]{0,9}[\\x00-\\x7f]';
