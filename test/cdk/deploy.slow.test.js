@@ -7,7 +7,8 @@ import { AwsSolutionsChecks } from 'cdk-nag';
 import { describe, expect, test } from 'vitest';
 import { awsEnv, clientOptions } from '../../local/aws.ts';
 import { Cluster } from '../../local/etcd.ts';
-import { Child, output, run, tempDir, waitFor } from '../../local/processes.ts';
+import { Child, output, run, tempDir } from '../../local/processes.ts';
+import { AwsRelay } from '../../local/relays/aws.ts';
 import { BLUEPRINTS } from '../support/blueprints.js';
 import { commandLine, deploy, servers } from '../support/world.js';
 
@@ -126,17 +127,21 @@ test('smoke:aws removes its stack after Ctrl-C', async () => {
   const buckets = async () => (await new S3(clientOptions(moto)).listBuckets({})).Buckets.map(({ Name }) => Name);
   const before = await buckets();
   const args = ['scripts/smoke/main.ts', '-c', `endpoints=${endpoints}`, '--method', 'direct'];
-  const smoke = new Child(process.execPath, args, { env: motoEnv(moto) });
-  const made = async () => {
-    const { Stacks } = await new CloudFormation(clientOptions(moto)).describeStacks({});
-    return Stacks.filter(({ StackName, StackStatus }) => /Smoke-/.test(StackName) && StackStatus === 'CREATE_COMPLETE');
+  const relay = await AwsRelay.start(servers.moto);
+  const env = { ...motoEnv(moto), AWS_ENDPOINT_URL_CLOUDFORMATION: relay.url };
+  const smoke = new Child(process.execPath, args, { env });
+  let whileDeploying;
+  relay.intercept = async ({ operation }, forward) => {
+    const reply = await forward();
+    if (operation === 'CreateStack') whileDeploying = await buckets();
+    // The second must not stop the removal.
+    if (operation === 'CreateStack' || operation === 'DeleteStack') smoke.process.kill('SIGINT');
+    return operation === 'CreateStack' ? new Promise(() => {}) : reply;
   };
-  await waitFor('the stack', async () => (await made()).length, 180_000);
-  smoke.process.kill('SIGINT');
-  await waitFor('the removal to start', () => smoke.log.includes('== Removing') || !smoke.running);
-  await smoke.stop('SIGINT');
   expect([(await smoke.finished).code, smoke.log]).toEqual([1, expect.stringContaining('stopped before its end')]);
-  expect([await made(), await buckets()]).toEqual([[], before]);
+  expect(smoke.log).not.toContain('not fully removed');
+  expect(whileDeploying).toHaveLength(before.length + 1);
+  expect(await buckets()).toEqual(before);
 }, 300_000);
 
 test('smoke:aws backs up and downloads on the local stack, and fails if doctor does', async () => {
