@@ -93,7 +93,9 @@ export function decryptWholePayload(key: Buffer, payload: Buffer): Buffer {
     const bytes = payload.subarray(index * SEALED_BYTES, (index + 1) * SEALED_BYTES);
     return unseal(key, { bytes, index, last: index === count - 1 });
   });
-  return Buffer.concat(chunks);
+  const plain = Buffer.concat(chunks);
+  for (const chunk of chunks) release(chunk);
+  return plain;
 }
 
 /** The plain bytes of the payload that begins at `start`. Each read is one read of `object`. */

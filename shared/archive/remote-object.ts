@@ -1,7 +1,8 @@
 import type { Readable } from 'node:stream';
-import { collect, sleep, withIdleTimeout } from '../core/async.ts';
+import { sleep, withIdleTimeout } from '../core/async.ts';
 import type { ByteSource } from '../core/bytes.ts';
 import { corrupt, LifeboatError, messageOf } from '../core/errors.ts';
+import { releasing } from '../core/memory.ts';
 import { SECOND } from '../core/units.ts';
 
 const IDLE_MS = 20 * SECOND;
@@ -35,8 +36,10 @@ export class RemoteObject implements ByteSource {
   }
 
   async read(offset: number, length: number): Promise<Buffer> {
-    const chunks = await collect(this.stream(offset, offset + length));
-    return Buffer.concat(chunks);
+    const bytes = Buffer.allocUnsafe(length);
+    let filled = 0;
+    for await (const chunk of releasing(this.stream(offset, offset + length))) filled += chunk.copy(bytes, filled);
+    return bytes;
   }
 
   async *stream(start = 0, end = this.size): AsyncGenerator<Buffer> {

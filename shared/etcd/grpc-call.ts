@@ -6,6 +6,9 @@ import { GrpcError, httpError, type Outcome, outcomeIn, resetError } from './grp
 /** With this much unread, the stream is paused. The server can then send one more flow-control window. */
 const MAX_UNREAD = MiB;
 
+/** A closure would keep its call. */
+const ignore = () => {};
+
 export interface CallOptions {
   /** The size of the largest message that is taken. */
   maxResponse?: number;
@@ -30,6 +33,7 @@ export class GrpcCall implements AsyncIterable<Buffer> {
   readonly #cutter: MessageCutter;
   readonly #deadline: number;
   readonly #timer?: NodeJS.Timeout;
+  readonly #stopListening: (() => void)[] = [];
   #unread: Piece[] = [];
   #unreadBytes = 0;
   /** What the server has said. It becomes the outcome once all that came before it is here. */
@@ -50,15 +54,16 @@ export class GrpcCall implements AsyncIterable<Buffer> {
     this.#deadline = performance.now() + (timeout ?? Number.POSITIVE_INFINITY);
     if (timeout !== undefined) this.#timer = setTimeout(() => this.#finish(deadlineExceeded()), timeout);
 
-    stream.on('response', (headers) => this.#onHeaders(headers, Number(headers[':status'])));
-    stream.on('data', (chunk: Buffer) => this.#onData(chunk));
-    stream.on('trailers', (trailers) => this.#onTrailers(trailers));
-    stream.on('end', () => this.#onLastByte());
-    // Every error is followed by `close`.
-    stream.on('error', () => {});
     // A stream hears of a lost connection before its session does.
     const withoutStatus = () => setImmediate(() => this.#onNoStatus(whyDropped()));
-    stream.on('end', withoutStatus).on('close', withoutStatus);
+    this.#listen('response', (headers: IncomingHttpHeaders) => this.#onHeaders(headers, Number(headers[':status'])));
+    this.#listen('data', (chunk: Buffer) => this.#onData(chunk));
+    this.#listen('trailers', (trailers: IncomingHttpHeaders) => this.#onTrailers(trailers));
+    this.#listen('end', () => this.#onLastByte());
+    this.#listen('end', withoutStatus);
+    this.#listen('close', withoutStatus);
+    // Every error is followed by `close`.
+    stream.on('error', ignore);
   }
 
   send(message: Uint8Array): void {
@@ -103,6 +108,11 @@ export class GrpcCall implements AsyncIterable<Buffer> {
         if (isLast) yield message;
       }
     }
+  }
+
+  #listen<T>(event: string, listener: (value: T) => void): void {
+    this.#stream.on(event, listener);
+    this.#stopListening.push(() => this.#stream.off(event, listener));
   }
 
   #takeUnread(): Piece[] {
@@ -159,6 +169,8 @@ export class GrpcCall implements AsyncIterable<Buffer> {
     clearTimeout(this.#timer);
     const isComplete = outcome === this.#status && this.#stream.writableEnded;
     if (!isComplete) this.#stream.close(constants.NGHTTP2_CANCEL);
+    // Only a full collection frees a stream, and its listeners would keep the whole call until then.
+    for (const stop of this.#stopListening) stop();
     // Node keeps a stream until it has been read to its end.
     this.#stream.resume();
     this.#onEnd?.(outcome);

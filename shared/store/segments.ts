@@ -7,6 +7,7 @@ import type { RemoteObject } from '../archive/remote-object.ts';
 import { PARALLEL_REQUESTS, unwatched } from '../core/async.ts';
 import type { ByteSource } from '../core/bytes.ts';
 import { corrupt, hasCode, isDamage, LifeboatError } from '../core/errors.ts';
+import { release } from '../core/memory.ts';
 import { MiB } from '../core/units.ts';
 import { hashInName, type JournalEntry, storedHashOf } from '../model/journal-entries.ts';
 import type { NamedSegment } from '../snapshot/replay.ts';
@@ -104,5 +105,11 @@ async function* fetchInOrder(entries: StoredSegment[]): AsyncGenerator<Fetched> 
 }
 
 /** A pack gives all its segments, so some may lie before or after the revisions that were asked for. */
-export const readSegments = (codec: Codec, entries: StoredSegment[]): AsyncIterable<NamedSegment> =>
-  pMapIterable(fetchInOrder(entries), (fetched) => decodeFetched(codec, fetched), { concurrency: UNPACKED_AHEAD });
+export function readSegments(codec: Codec, entries: StoredSegment[]): AsyncIterable<NamedSegment> {
+  async function unpack(fetched: Fetched): Promise<NamedSegment> {
+    const segment = await decodeFetched(codec, fetched);
+    release(fetched.stored);
+    return segment;
+  }
+  return pMapIterable(fetchInOrder(entries), unpack, { concurrency: UNPACKED_AHEAD });
+}

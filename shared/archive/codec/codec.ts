@@ -4,7 +4,7 @@ import { type AgeFile, decryptBytes, encryptBytes, newAgeFile, unlockAgeFile } f
 import type { Identity } from '../../age/key-pairs.ts';
 import type { ByteSource, Chunks } from '../../core/bytes.ts';
 import { corrupt, LifeboatError } from '../../core/errors.ts';
-import { releasing } from '../../core/memory.ts';
+import { release, releasing } from '../../core/memory.ts';
 import type { DigestKind } from '../../model/digests.ts';
 import { FORMAT_VERSION, OUTLINE_FORMAT } from '../../model/document.ts';
 import {
@@ -149,7 +149,8 @@ export class Codec {
 
   /** Undefined if it is encrypted, and no identity opens it. A segment that claims more than `limit` bytes is refused. */
   async decodeSegment(stored: Buffer, limit: number, isEncrypted: boolean): Promise<Buffer | undefined> {
-    const frame = isEncrypted ? await decryptBytes(stored, await this.identities()) : stored;
-    return frame && decompressFrame(frame, limit);
+    if (!isEncrypted) return decompressFrame(stored, limit);
+    const frame = await decryptBytes(stored, await this.identities());
+    return frame && decompressFrame(frame, limit).finally(() => release(frame));
   }
 }
