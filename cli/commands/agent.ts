@@ -5,6 +5,7 @@ import { runAgent } from '../../shared/jobs/agent/agent.ts';
 import { agentOptions } from '../../shared/jobs/agent/agent-options.ts';
 import { define } from '../command.ts';
 import { AGENT_FLAGS, agentHasNoStack } from '../flags/agent-flags.ts';
+import { limitYoungHeap } from '../process/young-heap.ts';
 
 interface Flags extends SettingValues {
   /** Not a flag: etcd's address comes from --kubeadm or --etcd-config. */
@@ -22,6 +23,7 @@ export default define<Flags>({
   ],
   shared: AGENT_FLAGS,
   async run({ context, way }, { findsOthers, host, ...values }) {
+    limitYoungHeap();
     // Only this host's member is kept, since the others may be replaced while the agent runs.
     if (findsOthers) values.endpoints = String(values.endpoints).split(',')[0];
     if (way === 'stack') throw agentHasNoStack();

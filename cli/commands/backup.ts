@@ -9,6 +9,7 @@ import { beatOnce } from '../../shared/jobs/tell/heartbeat.ts';
 import { Receiver } from '../../shared/jobs/tell/receiver.ts';
 import { define } from '../command.ts';
 import { addSettings, etcdOptions, recipientOptions, storeOptions } from '../flags/options.ts';
+import { limitYoungHeap } from '../process/young-heap.ts';
 import { manifestTable } from '../views/snapshot-views.ts';
 
 export default define({
@@ -22,6 +23,7 @@ export default define({
   setup: (command) => addSettings(command, [...namesOf(BACKUP), 'heartbeatUrl', 'keysElsewhere']),
   shared: [storeOptions, recipientOptions, etcdOptions],
   async run(cli) {
+    limitYoungHeap();
     const heartbeat = Receiver.of(cli.settings, 'heartbeatUrl');
     const store = await cli.storeToFill();
     const deployment = await cli.deployment();

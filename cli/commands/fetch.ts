@@ -7,6 +7,7 @@ import { define } from '../command.ts';
 import { RESTORE_ID_ARGUMENT, sourceOptions } from '../flags/options.ts';
 import { compactOption, pointOptions } from '../flags/point-options.ts';
 import { pointRequest } from '../flags/requests.ts';
+import { limitYoungHeap } from '../process/young-heap.ts';
 
 /** Their restores never bump, and start from one file. kubeadm's members may each fetch their own. */
 const NEED_BUMP = DISTRIBUTION_NAMES.filter((name) => name !== 'kubeadm');
@@ -32,6 +33,7 @@ export default define<PointRequest & FetchOptions & SettingValues>({
   hasOwnKubeadm: true,
   settingsFile: (read) => read({ used: NEED_BUMP }),
   async run(cli, flags, id) {
+    limitYoungHeap();
     const { output, force } = flags;
     const kubernetes = flags.kubernetes || NEED_BUMP.some((name) => flags[name]);
     const options = { output, force, kubernetes };

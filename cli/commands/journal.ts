@@ -3,6 +3,7 @@ import { plural } from '../../shared/core/text.ts';
 import { journal, journalOptions } from '../../shared/jobs/journal/journal.ts';
 import { define } from '../command.ts';
 import { addSettings, etcdOptions, recipientOptions, storeOptions } from '../flags/options.ts';
+import { limitYoungHeap } from '../process/young-heap.ts';
 
 export default define({
   description:
@@ -11,6 +12,7 @@ export default define({
   setup: (command) => addSettings(command, ['follow', 'interval', 'maxBacklog']),
   shared: [storeOptions, recipientOptions, etcdOptions],
   async run(cli) {
+    limitYoungHeap();
     const settings = await cli.deployed();
     const followUntil = settings.isOn('follow') ? Number.POSITIVE_INFINITY : undefined;
     const interval = journalInterval(settings, 'interval');

@@ -7,6 +7,7 @@ import { bumpOptions, RESTORE_ID_ARGUMENT, sourceOptions, wholeNumber } from '..
 import { restoreFromPlan } from '../flags/plan-options.ts';
 import { compactOption, pointOptions } from '../flags/point-options.ts';
 import { pointRequest, restoreOptions } from '../flags/requests.ts';
+import { limitYoungHeap } from '../process/young-heap.ts';
 import { type HealFlags, heal, healOptions, wantsHealing } from '../self-healing.ts';
 import { describeRestore } from '../views/restore-views.ts';
 
@@ -69,6 +70,7 @@ export default define<Flags>({
     }
   },
   async run(cli, flags, id) {
+    limitYoungHeap();
     if (wantsHealing(flags)) return heal(cli, pointRequest(flags, id), flags, fileError);
     const result = await restoreAsAsked(cli, flags, id);
     await cli.print(result, () => describeRestore(result, flags.plan));
