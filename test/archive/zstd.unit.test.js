@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import zlib from 'node:zlib';
 import { afterEach, expect, test, vi } from 'vitest';
 import { compressFrame, decompressFrame } from '../../shared/archive/codec/zstd.ts';
@@ -5,6 +6,14 @@ import { compressFrame, decompressFrame } from '../../shared/archive/codec/zstd.
 afterEach(() => vi.restoreAllMocks());
 
 const plain = Buffer.from('some text, '.repeat(100));
+
+test.each([0, 1, 3000, 7112, 131_073, 2 ** 21, 9_000_000])(
+  '%i bytes that do not compress come back whole',
+  async (size) => {
+    const bytes = randomBytes(size);
+    expect((await decompressFrame(await compressFrame(bytes), size)).equals(bytes)).toBe(true);
+  },
+);
 
 test.each([
   ['no-memory', new RangeError('Array buffer allocation failed')],

@@ -1,5 +1,5 @@
 // One zstd frame at a time: from node:zlib, or from WebAssembly on Node 20, which has no zstd.
-import { finished } from 'node:stream/promises';
+import { once } from 'node:events';
 import zlib from 'node:zlib';
 import { corrupt, errno, isOutOfMemory, LifeboatError, messageOf, toLifeboatError } from '../../core/errors.ts';
 import { free } from '../../core/memory.ts';
@@ -11,8 +11,6 @@ const LEVEL = 1;
 // A window that holds a whole frame, and a table that fits the CPU's first cache: a quarter less work, for the same size.
 const WINDOW_LOG = 21;
 const HASH_LOG = 13;
-/** The size of each buffer that zlib allocates for compressed output. */
-const OUTPUT_CHUNK_SIZE = (MiB / 8) * 3;
 /** zlib's smallest output buffer. With this much to spare, a whole frame decompresses into one buffer. */
 const SPARE_BYTES = 64;
 
@@ -75,13 +73,18 @@ function wasm() {
 
 const asBuffer = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
+/** More than the frame of any input of this size can take. Pages that are never written take no memory. */
+const roomFor = (size: number) => size + Math.ceil(size / 128) + 1024;
+
 export async function compressFrame(plain: Buffer): Promise<Buffer> {
   if (!hasNativeZstd) {
     const zstd = await wasm();
     return asBuffer(zstd.compress(plain, LEVEL));
   }
   const options = {
-    chunkSize: OUTPUT_CHUNK_SIZE,
+    // With all of the input and room for all of the output, zstd makes the frame in one step, and copies neither.
+    flush: zlib.constants.ZSTD_e_end,
+    chunkSize: roomFor(plain.length),
     pledgedSrcSize: plain.length,
     params: {
       [zlib.constants.ZSTD_c_compressionLevel]: LEVEL,
@@ -90,12 +93,13 @@ export async function compressFrame(plain: Buffer): Promise<Buffer> {
       [zlib.constants.ZSTD_c_hashLog]: HASH_LOG,
     },
   };
-  // `zstdCompress` would hide its output buffers, and leave them to the collector.
-  const parts: Buffer[] = [];
-  const compressor = zlib.createZstdCompress(options).on('data', (part) => parts.push(part));
-  await finished(compressor.end(plain));
-  const frame = Buffer.concat(parts);
-  for (const buffer of new Set(parts.map((part) => part.buffer))) free(buffer);
+  // `zstdCompress` would hide its output buffer, and leave it to the collector.
+  const compressor = zlib.createZstdCompress(options);
+  compressor.write(plain);
+  const [output] = (await once(compressor, 'data')) as [Buffer];
+  compressor.close();
+  const frame = Buffer.from(output);
+  free(output.buffer);
   return frame;
 }
 
