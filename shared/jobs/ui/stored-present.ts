@@ -21,7 +21,8 @@ export function readingOnce({ index, editor }: OpenedPast): Reader & Editor {
     },
     decode(stored, needed) {
       const decoded = objects.get(stored) ?? editor.decode(stored, needed);
-      if (!needed) objects.set(stored, decoded);
+      // A failure is not kept, since a part of that value may still be readable.
+      if (!needed && decoded.object) objects.set(stored, decoded);
       return decoded;
     },
   };

@@ -34,7 +34,7 @@ export interface Stored {
   kv: KeyValue;
   /** Absent if the value cannot be read, as when it is encrypted. */
   readonly object?: KubeObject;
-  /** Much cheaper than `object`, for a search through a whole namespace. Absent if even this cannot be read. */
+  /** Much cheaper than `object`, for a search through a whole namespace. A damaged value may have this and no `object`. */
   readonly lineage?: Pick<ObjectMeta, 'uid' | 'ownerReferences'>;
 }
 
@@ -69,7 +69,7 @@ export function toStored(place: ObjectKey, kv: KeyValue, decoder: Decoder): Stor
       return decoded.object;
     },
     get lineage() {
-      lineage ??= { metadata: (decoded ?? decoder.decode(kv, LINEAGE)).object?.metadata };
+      lineage ??= { metadata: (decoded?.object ?? decoder.decode(kv, LINEAGE).object)?.metadata };
       return lineage.metadata;
     },
   };
@@ -131,11 +131,9 @@ export function isSameObject(old: Stored, live: Stored): boolean {
 export const wasBroughtBack = (old: Stored, live: Stored) =>
   isSameObject(old, live) && old.kv.createRevision !== live.kv.createRevision;
 
-export const ownersOf = ({ object }: Stored) => listAt(object, 'metadata', 'ownerReferences') as OwnerReference[];
+export const ownersOf = ({ lineage }: Stored) => listAt(lineage, 'ownerReferences') as OwnerReference[];
 
-const referencesOf = ({ lineage }: Stored) => listAt(lineage, 'ownerReferences') as OwnerReference[];
-
-export const controllerOf = (stored: Stored) => referencesOf(stored).find(({ controller }) => controller);
+export const controllerOf = (stored: Stored) => ownersOf(stored).find(({ controller }) => controller);
 
 function couldBe({ place }: Stored, owner: OwnerReference, dependent: Stored): boolean {
   if (place.name !== owner.name || (place.namespace && place.namespace !== dependent.place.namespace)) return false;
@@ -164,7 +162,7 @@ export class Ownership {
   }
 
   ownersOf(stored: Stored): Stored[] {
-    return referencesOf(stored).flatMap((owner) => this.find(owner, stored) ?? []);
+    return ownersOf(stored).flatMap((owner) => this.find(owner, stored) ?? []);
   }
 
   /** The roots, and all that they own, however far down. */
@@ -175,7 +173,7 @@ export class Ownership {
       this.#dependents = new Map(all.map((stored) => [stored, []]));
       for (const stored of all) for (const owner of this.ownersOf(stored)) this.#dependents.get(owner)?.push(stored);
     }
-    // A Set's loop also visits what is added meanwhile.
+    // A Set's loop also visits what is added meanwhile. `object` is asked for last, since that decodes the value.
     const found = new Set(roots);
     for (const stored of found)
       for (const dependent of this.#dependents.get(stored) ?? [])

@@ -17,7 +17,7 @@ const livingOwners = (stored: Stored, live: Ownership) =>
 /** `live` is the ownership in the cluster now. */
 export function withLivingOwners(wanted: Stored, live: Ownership, { editor }: Facts): Stored {
   const uids = livingOwners(wanted, live).map(({ uid }) => uid);
-  if (uids.length === ownersOf(wanted).length) return wanted;
+  if (uids.length === ownersOf(wanted).length || !wanted.object) return wanted;
   return edited(wanted, editor, (draft) => setField(draft, REFERENCES, uids.length ? among(draft, uids) : undefined));
 }
 
@@ -27,6 +27,8 @@ export const staysUnlinked = (stored: Stored, { now }: Facts) =>
 
 /** `current` with the references of `old` whose owners live. Undefined if it lacks none of those, or has found another controller. */
 export function relinked(old: Stored, current: Stored, live: Ownership, { editor }: Facts): Stored | undefined {
+  // Only a value that can be read as a whole can be edited.
+  if (!old.object || !current.object) return undefined;
   const present = ownersOf(current).map(({ uid }) => uid);
   const missing = livingOwners(old, live).filter(
     ({ uid, controller }) => !present.includes(uid) && !(controller && controllerOf(current)),
