@@ -39,6 +39,14 @@ test('an edit of JSON keeps large numbers and odd names', async () => {
   expect(edited.toString()).toBe(json('b'));
 });
 
+test('a number in a draft has one form, whatever stands beside it, so that versions can be compared', async () => {
+  const editor = await loadEditor();
+  for (const json of ['{"a":1,"n":1234567890123456}', '{"n":1234567890123456,"a":1}'])
+    expect(editor.draftOf({ key: KEY, value: Buffer.from(json) })).toEqual({ a: 1, n: 1234567890123456 });
+  const huge = Buffer.from('{"a":1,"n":9007199254740993}');
+  expect(editor.draftOf({ key: KEY, value: huge })).toEqual({ a: 1, n: 9007199254740993n });
+});
+
 test.each([
   ['the key is unchanged, with no configuration', undefined, under(one), under(one, 5n), 'one'],
   ['the key has changed, with no configuration', undefined, under(one), under(two, 5n), 'refused'],

@@ -67,20 +67,18 @@ export function exactInteger(value: bigint, trail: Trail): number | bigint | str
   return String(value);
 }
 
-type ReadInteger = (value: bigint, trail: Trail) => unknown;
-
-function toPlain(value: unknown, trail: Trail, readInteger: ReadInteger): unknown {
-  if (typeof value === 'bigint') return readInteger(value, trail);
+function toPlain(value: unknown, trail: Trail): unknown {
+  if (typeof value === 'bigint') return exactInteger(value, trail);
   if (typeof value !== 'object' || value === null) return value;
   // Kubernetes writes text to CBOR as byte strings.
   if (value instanceof Uint8Array) return Buffer.from(value).toString();
-  if (Array.isArray(value)) return value.map((item) => trail.within('', () => toPlain(item, trail, readInteger)));
+  if (Array.isArray(value)) return value.map((item) => trail.within('', () => toPlain(item, trail)));
 
   return sortedObject(
     (value instanceof Map ? [...value] : Object.entries(value)).map(([key, item]) => {
       const name = key instanceof Uint8Array ? Buffer.from(key).toString() : key;
       if (typeof name !== 'string') throw new Malformed('a field has no name');
-      return [name, trail.within(name, () => toPlain(item, trail, readInteger))];
+      return [name, trail.within(name, () => toPlain(item, trail))];
     }),
   );
 }
@@ -124,14 +122,14 @@ const exactNumber = (digits: string) => (isInteger(digits) ? BigInt(digits) : Nu
 
 const CBOR_OPTIONS = { useMaps: true, allowUndefined: false, allowNaN: false, allowInfinity: false };
 
-export function readJsonOrCbor(bytes: Buffer, trail: Trail, readInteger: ReadInteger = exactInteger): unknown {
+export function readJsonOrCbor(bytes: Buffer, trail: Trail): unknown {
   if (startsWith(bytes, CBOR_MAGIC)) {
     const value = parsed('CBOR', () => parseCbor(bytes.subarray(CBOR_MAGIC.length), CBOR_OPTIONS));
-    return toPlain(value, trail, readInteger);
+    return toPlain(value, trail);
   }
   const text = bytes.toString();
   const value = parsed('JSON', () => JSON.parse(text));
   if (isPlain(value, trail.levelsLeft)) return value;
   const exact = () => withExactIntegers(value, parseLossless(text, null, exactNumber));
-  return toPlain(LONG_INTEGER.test(text) ? parsed('JSON', exact) : value, trail, readInteger);
+  return toPlain(LONG_INTEGER.test(text) ? parsed('JSON', exact) : value, trail);
 }

@@ -94,7 +94,7 @@ export interface OpenValue {
 
 /** CBOR is written back as JSON, which every API server reads. */
 function openJson(value: Buffer): OpenValue {
-  const draft = readJsonOrCbor(value, new Trail(), (integer) => integer) as Draft;
+  const draft = readJsonOrCbor(value, new Trail({ bigIntegers: true })) as Draft;
   return { draft, toBytes: () => Buffer.from(`${stringify(draft)}\n`) };
 }
 
