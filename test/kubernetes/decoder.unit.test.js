@@ -87,6 +87,17 @@ test('a key named __proto__ is data', () => {
   }
 });
 
+test('objects share a small field set, but neither a large one nor its notes', () => {
+  const withSet = (set) => decode(builtIn('v1', 'Pod', { 1: { 1: 'a', 17: { 7: { 1: set } } } }));
+  const setOf = (set) => withSet(set).object.metadata.managedFields[0].fieldsV1;
+  const [small, large] = [1, 100_000].map((length) => `{"f:${'a'.repeat(length)}":{}}`);
+  expect(setOf(small)).toBe(setOf(small));
+  expect(setOf(large)).toEqual(JSON.parse(large));
+  expect(setOf(large)).not.toBe(setOf(large));
+  for (const { unknown } of Array(2).fill('{"n":9007199254740993}').map(withSet))
+    expect(unknown).toEqual(['metadata.managedFields.fieldsV1.n (a very large number, shown as text)']);
+});
+
 describe('encryption', () => {
   const right = randomBytes(32);
   const wrong = randomBytes(32);

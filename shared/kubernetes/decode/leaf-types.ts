@@ -48,15 +48,22 @@ function embeddedJson(fields: WireFields, trail: Trail): unknown {
 }
 
 const MAX_RECENT_FIELD_SETS = 64;
+/** In bytes. A Pod's has a few thousand, but a ConfigMap's can have a million, which must not stay in memory. */
+const MAX_SHARED_SIZE = 16_000;
 const recentFieldSets = new Map<string, unknown>();
 
-/** Half of a Pod is the list of the fields that its maker set, and replicas have the same. They share it, so never change one. */
+/**
+ * A `fieldsV1` of `managedFields`. These are half of a Pod, and replicas have the same, so it is parsed once for them all.
+ * Their objects then share the result, which must never be changed.
+ */
 function fieldSet(fields: WireFields, trail: Trail): unknown {
-  const stored = bytesAt(fields, 1).toString('latin1');
+  const bytes = bytesAt(fields, 1);
+  if (bytes.length > MAX_SHARED_SIZE) return embeddedJson(fields, trail);
+  const stored = bytes.toString('latin1');
   if (recentFieldSets.has(stored)) return recentFieldSets.get(stored);
   const ownTrail = new Trail();
   const set = embeddedJson(fields, ownTrail);
-  // Each object must get its own notes.
+  // A note belongs to one object, so a set that needs one is not shared.
   if (ownTrail.notes.size) return embeddedJson(fields, trail);
   if (recentFieldSets.size === MAX_RECENT_FIELD_SETS) recentFieldSets.clear();
   recentFieldSets.set(stored, set);
