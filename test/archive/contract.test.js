@@ -1,5 +1,6 @@
 // What the archive relies on, asked of every kind of store. A new kind is one more row of KINDS.
 import { randomBytes, randomUUID } from 'node:crypto';
+import { queryObjects } from 'node:v8';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { awsEnv } from '../../local/aws.ts';
 import { AwsRelay } from '../../local/relays/aws.ts';
@@ -7,7 +8,7 @@ import { imitate, PROFILES } from '../../local/relays/store-profiles.ts';
 import { FolderObjects } from '../../shared/archive/folder/folder-objects.ts';
 import { s3Objects } from '../../shared/archive/object-store.ts';
 import { collect } from '../../shared/core/async.ts';
-import { sha256 } from '../../shared/core/bytes.ts';
+import { BufferPool, sha256 } from '../../shared/core/bytes.ts';
 import { MINUTE, MiB } from '../../shared/core/units.ts';
 import { patchFs } from '../support/patched-fs.js';
 import { scratch, servers, thrown } from '../support/world.js';
@@ -161,6 +162,11 @@ describe.each(KINDS)('$kind', ({ newName, open }) => {
     await objects.deleteMany([]);
     await objects.deleteMany(['many/a', 'many/absent', 'many/b&<c']);
     expect(await keysOf(objects.list('many/'))).toEqual(['many/kept']);
+  });
+
+  test('keeps no buffer of an upload that has ended, although its signal lives on', async () => {
+    await objects.upload('ended/a', streamOf(Buffer.from('x')));
+    await expect.poll(() => queryObjects(BufferPool), { timeout: MINUTE }).toBe(0);
   });
 
   test('never takes a missing store for an empty one, and makes none by the way', async () => {

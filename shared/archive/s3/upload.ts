@@ -108,7 +108,8 @@ export async function upload(
   const giveUp = new AbortController();
   const stopping = AbortSignal.any([bucket.signal, giveUp.signal]);
   const cutOff = new AbortController();
-  stopping.addEventListener('abort', () => setTimeout(() => cutOff.abort(), GRACE).unref());
+  const cutOffSoon = () => setTimeout(() => cutOff.abort(), GRACE).unref();
+  stopping.addEventListener('abort', cutOffSoon);
   let isConfirmed = true;
   const sendPart = async (Body: Buffer, PartNumber: number): Promise<CompletedPart> => {
     const send = async (withCrc: boolean) => {
@@ -169,5 +170,8 @@ export async function upload(
     const cause = giveUp.signal.reason ?? error;
     await abandon();
     throw cause;
+  } finally {
+    // Node keeps a combined signal for as long as it has a listener, and this one would keep the parts' buffers.
+    stopping.removeEventListener('abort', cutOffSoon);
   }
 }
