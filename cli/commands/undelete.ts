@@ -1,11 +1,11 @@
 import { usage } from '../../shared/core/errors.ts';
-import { groupBy } from '../../shared/core/order.ts';
 import { plural } from '../../shared/core/text.ts';
 import { uidOf } from '../../shared/jobs/undo/objects.ts';
 import { hasFailed, isObjectStep, type ObjectStep, writes } from '../../shared/jobs/undo/plan-steps.ts';
+import { rowName, rowsOf } from '../../shared/jobs/undo/step-rows.ts';
 import { undelete } from '../../shared/jobs/undo/undelete.ts';
 import type { UndoResult } from '../../shared/jobs/undo/undo.ts';
-import { objectName, resourceName } from '../../shared/kubernetes/object-keys.ts';
+import { objectName } from '../../shared/kubernetes/object-keys.ts';
 import { define } from '../command.ts';
 import { viewOptions } from '../flags/key-options.ts';
 import { encryptionOption, objectArguments, selectorOptionsWith } from '../flags/object-options.ts';
@@ -14,9 +14,6 @@ import { selectorRequest } from '../flags/requests.ts';
 import { type PeriodFlags, periodOf, periodOptions } from '../flags/times.ts';
 import { table } from '../process/terminal.ts';
 import { backupsText, noteOf, runUndo, stepJson, type UndoFlags, undoOptions } from '../undo-command.ts';
-
-/** More objects than this of one kind share a row once they are written. A plan names each. */
-const MAX_ROWS_WRITTEN = 100;
 
 const SOURCES = {
   cluster: "etcd's own history",
@@ -31,33 +28,15 @@ function fateOf(step: ObjectStep): string {
   return hasFailed(step) ? 'FAILED' : 'skip';
 }
 
-function maxRowsLike(step: ObjectStep): number {
-  if (!writes(step)) return 1;
-  return step.outcome ? MAX_ROWS_WRITTEN : Infinity;
-}
-
-/** Problems come last, where the eye rests, and each gets a row of its own. */
+/** Problems come last, where the eye rests. */
 function toRows(steps: ObjectStep[]): string[][] {
   const rank = (step: ObjectStep) => (hasFailed(step) ? 2 : Number(!writes(step)));
-  const groups = groupBy(
-    steps.toSorted((a, b) => rank(a) - rank(b)),
-    (step) => {
-      const { id, place } = step.stored;
-      return hasFailed(step) ? id : [place.folder, place.namespace, fateOf(step), noteOf(step)].join();
-    },
-  );
-  const row = (step: ObjectStep, name: string) => [
+  return rowsOf(steps.toSorted((a, b) => rank(a) - rank(b))).map(({ step, count }) => [
     fateOf(step),
     step.stored.place.namespace ?? '',
-    name,
+    rowName(step, count),
     noteOf(step) ?? '',
-  ];
-  return groups.flatMap((group) => {
-    const [first] = group;
-    if (!first || group.length <= maxRowsLike(first))
-      return group.map((step) => row(step, objectName(step.stored.place)));
-    return [row(first, `${resourceName(first.stored.place)} (${group.length})`)];
-  });
+  ]);
 }
 
 function summaryOf({ steps, applied, revision, from }: UndoResult): string {

@@ -19,6 +19,8 @@ const Step = ({ step }: { step: UndoStep }) => (
   </tr>
 );
 
+const unlistedIn = ({ steps, total }: Plan) => steps.reduce((left, { count }) => left - count, total);
+
 const Steps = ({ plan }: { plan: Plan }) => (
   <table aria-label="Steps">
     <thead>
@@ -33,10 +35,10 @@ const Steps = ({ plan }: { plan: Plan }) => (
       {plan.steps.map((step, index) => (
         <Step key={index} step={step} />
       ))}
-      {plan.total > plan.steps.length && (
+      {unlistedIn(plan) > 0 && (
         <tr>
           <td colSpan={4} class="quiet">
-            The command lists {number(plan.total - plan.steps.length)} more.
+            The command lists {number(unlistedIn(plan))} more.
           </td>
         </tr>
       )}

@@ -2,16 +2,16 @@
 import { LifeboatError } from '../../core/errors.ts';
 import { escaped } from '../../core/escapes.ts';
 import { printable } from '../../core/text.ts';
-import { objectName } from '../../kubernetes/object-keys.ts';
-import { hasFailed, type Step, writes } from '../undo/plan-steps.ts';
+import { hasFailed, isObjectStep, type Step, writes } from '../undo/plan-steps.ts';
 import { makePlan, scopeOf } from '../undo/planning.ts';
 import { remediesFor } from '../undo/remedies.ts';
+import { type Row, rowName, rowsOf } from '../undo/step-rows.ts';
 import type { OpenedPast } from './opened-past.ts';
 import type { Undo, UndoCommand, UndoPlan, UndoStep } from './routes.ts';
 import { readingOnce, storedPresent } from './stored-present.ts';
 import { type Remedy, remedyFor } from './undo-choices.ts';
 
-const MAX_STEPS = 500;
+const MAX_ROWS = 500;
 /** The planner holds all that may go with an object: its namespace, or for a cluster-wide one the whole cluster. */
 const MAX_IN_SCOPE = 15_000;
 
@@ -61,10 +61,11 @@ async function stepsOf(past: OpenedPast, { choose, isPointNamed, manner }: Remed
   return steps;
 }
 
-const show = ({ paste }: OpenedPast, step: Step): UndoStep => ({
+const show = ({ paste }: OpenedPast, { step, count }: Row): UndoStep => ({
+  count,
   action: step.action,
   writes: writes(step),
-  object: step.stored ? printable(objectName(step.stored.place)) : escaped(step.key),
+  object: isObjectStep(step) ? printable(rowName(step, count)) : escaped(step.key),
   namespace: step.stored?.place.namespace ? printable(step.stored.place.namespace) : null,
   note: step.note ? printable(paste.text(step.note)) : null,
   fields: step.fields?.map(printable) ?? [],
@@ -84,10 +85,10 @@ export async function plan(past: OpenedPast, undo: Undo): Promise<UndoPlan> {
   try {
     const steps = await stepsOf(past, remedy);
     const rank = (step: Step) => (hasFailed(step) ? 0 : 2 - Number(writes(step)));
-    const first = steps.toSorted((a, b) => rank(a) - rank(b)).slice(0, MAX_STEPS);
+    const first = rowsOf(steps.toSorted((a, b) => rank(a) - rank(b))).slice(0, MAX_ROWS);
     const counts = { total: steps.length, writes: steps.filter(writes).length };
     const applyCommand = counts.writes ? `${paste.command(remedy.command)} --apply` : null;
-    return { caveat, ...counts, applyCommand, steps: first.map((step) => show(past, step)), refusal: null };
+    return { caveat, ...counts, applyCommand, steps: first.map((row) => show(past, row)), refusal: null };
   } catch (error) {
     if (!(error instanceof LifeboatError)) throw error;
     const refusal = { code: error.code, message: paste.text(error.message), hint: paste.text(error.hint) };

@@ -312,8 +312,10 @@ export interface Diff {
 export interface UndoStep {
   action: 'create' | 'update' | 'delete' | 'cancel' | 'link' | 'keep' | 'skip' | 'blocked';
   writes: boolean;
-  /** Such as `deployment/web`, or a plain key. */
+  /** Such as `deployment/web`, `pod (75)`, or a plain key. */
   object: string;
+  /** How many of the plan's `total` it stands for. */
+  count: number;
   namespace: string | null;
   note: string | null;
   fields: string[];

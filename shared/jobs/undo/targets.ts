@@ -10,6 +10,7 @@ import {
   isContainer,
   isInside,
   isSameObject,
+  namespaceId,
   Ownership,
   SERVICES,
   type Stored,
@@ -23,6 +24,8 @@ export const ENDPOINTS = 'services/endpoints';
 /** Encrypted values that are gone too. They may have belonged to the target, or have been deleted on purpose. */
 function unreadableNeighbours(target: Stored, { before, now, remedies }: Known): [string, Verdict][] {
   const { folder, namespace } = target.place;
+  // The target then comes back only with its whole namespace.
+  if (before.has(namespaceId(target)) && !now.has(namespaceId(target))) return [];
   const gone = [...before.values()].filter(
     (stored) =>
       !now.has(stored.id) &&

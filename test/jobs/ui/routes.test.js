@@ -308,6 +308,29 @@ test('plain keys, a blind spot between two snapshots, and a file', async () => {
   expect(lines.slice(1)).toEqual(['-old', '+new']);
 });
 
+test('what a plan leaves out for one reason shares a row, as on the command line', async () => {
+  const cluster = await etcd();
+  const { store, cli, live } = storeOf(cluster);
+  const api = registry(cluster);
+  const paths = ['events/lab/a', 'events/lab/b', 'configmaps/lab/a', 'configmaps/lab/b'];
+  for (const path of ['namespaces/kube-system', 'namespaces/lab', ...paths]) await api.create(path);
+  await live.ok('backup', ...store);
+  await api.removeWith('namespaces/lab', paths);
+  await live.ok('journal', ...store);
+
+  const lab = await startForTest(cli, ...store);
+  const { items } = await lab.ask('deletions', { kind: 'namespace' });
+  const { command, steps, total } = await undoOf(lab, items[0].undo);
+  expect(steps.map(({ object, count }) => [object, count])).toEqual([
+    ['namespace/lab', 1],
+    ['configmap/a', 1],
+    ['configmap/b', 1],
+    ['event (2)', 2],
+  ]);
+  expect(total).toBe(5);
+  expect((await live.run(...command.split(' ').slice(1))).stdout).toContain('event (2)');
+});
+
 test('a plan that would take too much memory leaves that to its command', async () => {
   const cluster = await etcd();
   const { store, cli, live } = storeOf(cluster);

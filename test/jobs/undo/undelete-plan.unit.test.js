@@ -233,3 +233,10 @@ test('a Node, and what it owns, comes back only by name', () => {
   expect(actions(inPeriod)).toEqual({ 'node/a': 'skip', 'csinode/a': 'skip' });
   expect(stepFor(inPeriod, 'minions/a').note).toContain('lifeboat undelete node/a');
 });
+
+test('an object whose namespace is gone casts no doubt on the Secrets that went with that', () => {
+  const then = { ...SHOP, 'pods/shop/bare': {}, 'secrets/shop/other': { encrypted: 'x' } };
+  const steps = plan('pods/shop/bare', then, {});
+  expect(steps.map(({ stored }) => stored.id)).toEqual(['pods/shop/bare']);
+  expect(steps[0]).toMatchObject(blocked('its namespace is gone'));
+});
