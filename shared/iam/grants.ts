@@ -1,5 +1,12 @@
 // What a role may do in the store. The construct's grants and `lifeboat policy` are both made of these.
-import { FOLDERS, PARTITIONS, type Partition, partitionKey, RECOVERY_FOLDER } from '../model/location.ts';
+import {
+  FOLDERS,
+  PARTITIONS,
+  type Partition,
+  partitionKey,
+  RECOVERY_FOLDER,
+  SCRATCH_PREFIX,
+} from '../model/location.ts';
 
 type Folder = (typeof FOLDERS)[number] | typeof RECOVERY_FOLDER;
 type RowAction = 'GetItem' | 'Query' | 'PutItem' | 'UpdateItem' | 'DeleteItem';
@@ -32,7 +39,7 @@ const KIT_OBJECTS = ['json', 'tar.age'].map((ending) => `${KIT_ID}.${ending}`);
 /** Where a store with no table keeps locks and runs. `state` is no reserved name either, so its folders are named. */
 const RUN_BOOK = ['state/locks/*', 'state/notes/*', 'state/runs/*'];
 
-const DOCTORS_OBJECTS = ['marks/doctor-*'];
+const DOCTORS_OBJECTS = [`${SCRATCH_PREFIX}*`];
 
 const inside = (folders: readonly Folder[]) => folders.map((folder) => `${folder}/*`);
 

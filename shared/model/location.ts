@@ -49,4 +49,6 @@ export const partitionKey = (root: string, partition: Partition) => `${root}#${p
 export const TABLE = { partitionKey: 'pk', sortKey: 'sk', ttl: 'ttl' } as const;
 
 /** How scratch objects start. Among the marks, readers pass over what is not a snapshot's, and an operator may delete it. */
-export const scratchPathOf = (id: string) => `marks/doctor-${id}.`;
+export const SCRATCH_PREFIX = 'marks/doctor-';
+
+export const scratchPathOf = (id: string) => `${SCRATCH_PREFIX}${id}.`;
