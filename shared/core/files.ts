@@ -38,7 +38,9 @@ export async function nearestFolder(path: string): Promise<string> {
  * where a file system answers ENOENT though the parent is there, as /proc does.
  */
 export async function makeFolders(path: string, mode: number): Promise<string[]> {
-  const above = existsSync(dirname(path)) ? [] : await makeFolders(dirname(path), mode);
+  const parent = dirname(path);
+  // `.` is its own parent, and seems missing to a user who may not enter it.
+  const above = parent === path || existsSync(parent) ? [] : await makeFolders(parent, mode);
   try {
     await mkdir(path, { mode });
     return [...above, path];
