@@ -7,6 +7,7 @@ import type { EtcdSetup } from '../shared/config/etcd-setup.ts';
 import { readEtcdConfig } from '../shared/config/host-files.ts';
 import { resolveSetting } from '../shared/config/precedence.ts';
 import type { SettingValues } from '../shared/config/variables.ts';
+import { withTimeout } from '../shared/core/async.ts';
 import { hasCode, usage } from '../shared/core/errors.ts';
 import { shellWord } from '../shared/core/text.ts';
 import { SECOND } from '../shared/core/units.ts';
@@ -30,7 +31,7 @@ async function withEveryMember<F extends Flags>(flags: F, setup: EtcdSetup, sign
   async function openStore() {
     // A recovery from a bundle needs no store, and may have no way to it.
     if (flags.plan) return undefined;
-    const cli = new Cli(flags, AbortSignal.any([signal, AbortSignal.timeout(STORE_PATIENCE)]));
+    const cli = new Cli(flags, withTimeout(signal, STORE_PATIENCE));
     return cli.namesStore && cli.way !== 'url' ? cli.wholeStore() : undefined;
   }
   let leads: Promise<string[]> | undefined;

@@ -9,6 +9,7 @@ import { KMS } from '@aws-sdk/client-kms';
 import { S3 } from '@aws-sdk/client-s3';
 import { output, run, tempDir } from '../../local/processes.ts';
 import { CLI } from '../../local/stack.ts';
+import { withTimeout } from '../../shared/core/async.ts';
 import { clientConfig, usesPathStyle } from '../../shared/core/aws/clients.ts';
 import { sha256OfStream } from '../../shared/core/bytes.ts';
 import { nameOf } from '../../shared/core/errors.ts';
@@ -70,7 +71,7 @@ export async function exercise(stack: string, signal: AbortSignal): Promise<void
     await lifeboat('fetch', id, '-o', file, '--force', ...way);
     assert.equal(await sha256OfStream(createReadStream(file)), sha256);
   }
-  const endpoint = new Endpoint(out('RestoreUrl'), AbortSignal.any([signal, AbortSignal.timeout(600_000)]));
+  const endpoint = new Endpoint(out('RestoreUrl'), withTimeout(signal, 600_000));
   for (const path of ['v1/health', 'v1/runs', 'v1/snapshots'])
     assert.match((await endpoint.get(path)).body, new RegExp(id));
   say('Fetching from /db');

@@ -11,6 +11,14 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   }
 }
 
+/** A signal that fires with `signal`, or after `ms`. */
+export function withTimeout(signal: AbortSignal, ms: number): AbortSignal {
+  const timeout = AbortSignal.timeout(Math.min(Math.ceil(ms), LONGEST_TIMER));
+  // Node 20 collects a timeout that has no listener, and the combined signal then never fires.
+  timeout.addEventListener('abort', () => {});
+  return AbortSignal.any([signal, timeout]);
+}
+
 /**
  * Throws `stalled()` when the source takes over `ms` to give an item. Time spent in the consumer does not count.
  * The caller closes the source: a stalled iterator cannot be asked to return.

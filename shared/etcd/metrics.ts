@@ -1,6 +1,7 @@
 // What a member tells only as Prometheus metrics, on its client port.
 import { get } from 'node:http';
 import { createInterface } from 'node:readline';
+import { withTimeout } from '../core/async.ts';
 import type { Connection } from './connection.ts';
 import { placeOf } from './discovery.ts';
 
@@ -24,7 +25,7 @@ export function readMetrics(connection: Connection, names: string[]): Promise<Se
       path: '/metrics',
       headers: { host: target.isSocket ? 'localhost' : placeOf(target) },
       createConnection: () => connection.dial('http/1.1'),
-      signal: AbortSignal.any([connection.signal, AbortSignal.timeout(settings.commandTimeout)]),
+      signal: withTimeout(connection.signal, settings.commandTimeout),
     });
     const end = (series: Series[]) => {
       resolve(series);

@@ -3,6 +3,7 @@ import { get as httpGet, type IncomingMessage } from 'node:http';
 import { get as httpsGet } from 'node:https';
 import { text } from 'node:stream/consumers';
 import * as z from 'zod';
+import { withTimeout } from '../core/async.ts';
 import { messageOf } from '../core/errors.ts';
 import { SECOND } from '../core/units.ts';
 
@@ -54,7 +55,7 @@ export function probePeer(
       ...certificate,
       agent: false,
       rejectUnauthorized: false,
-      signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]),
+      signal: withTimeout(signal, PATIENCE),
     });
     let spokeTls = false;
     request.on('socket', (socket) =>

@@ -1,4 +1,5 @@
 import { GetCallerIdentityCommand, STSClient } from '@aws-sdk/client-sts';
+import { withTimeout } from '../core/async.ts';
 import { awsFailure, clientConfig, endpointOf } from '../core/aws/clients.ts';
 import { usage } from '../core/errors.ts';
 import { localUser } from '../core/local-user.ts';
@@ -11,7 +12,7 @@ const mayAskSts = () => !endpointOf('S3') || Boolean(endpointOf('STS'));
 export async function whoAmI(signal: AbortSignal): Promise<string> {
   const local = localUser();
   if (!mayAskSts()) return local;
-  const abortSignal = AbortSignal.any([signal, AbortSignal.timeout(3 * SECOND)]);
+  const abortSignal = withTimeout(signal, 3 * SECOND);
   const client = new STSClient(clientConfig('STS'));
   try {
     const { Arn } = await client.send(new GetCallerIdentityCommand({}), { abortSignal });

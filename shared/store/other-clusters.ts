@@ -1,5 +1,6 @@
 // For someone who forgot or mistyped --cluster. It is for the command line only: the HTTP endpoint serves one cluster.
 
+import { withTimeout } from '../core/async.ts';
 import { compare } from '../core/order.ts';
 import { printable, shellWord } from '../core/text.ts';
 import { SECOND } from '../core/units.ts';
@@ -33,7 +34,7 @@ function flagsFor(root: string, { root: asked }: Store): string {
 
 /** Names the store's other clusters, if this one has no snapshot. Undefined if it has, or if none can be seen. */
 export async function otherClustersHint(store: Store): Promise<string | undefined> {
-  const signal = AbortSignal.any([store.signal, AbortSignal.timeout(PATIENCE)]);
+  const signal = withTimeout(store.signal, PATIENCE);
   // Whatever stops the search, the answer that it would add to still stands.
   const others = await findOthers(store.with({ signal })).catch((): string[] => []);
 

@@ -105,6 +105,8 @@ describe.each(KINDS)('$kind', ({ newName, open }) => {
     const keys = ['B', 'a-b', 'a.json', 'a/b/c', 'a/c', 'a0', 'b/a', 'é'].map((key) => `order/${key}`);
     for (const key of keys.toReversed()) await create(key);
     expect(await keysOf(objects.list('order/'))).toEqual(keys);
+    // A slow store's time limit is measured, and so is no whole number.
+    expect(await keysOf(objects.list('order/', undefined, MINUTE + 0.5))).toEqual(keys);
     expect(await keysOf(objects.list('order/a'))).toEqual(keys.slice(1, 6));
     for (const [index, key] of keys.entries())
       expect(await keysOf(objects.list('order/', key))).toEqual(keys.slice(index + 1));

@@ -11,7 +11,7 @@ import {
   type ServiceOutputTypes,
 } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
-import { collect } from '../../core/async.ts';
+import { collect, withTimeout } from '../../core/async.ts';
 import { awsError, statusOf } from '../../core/aws/clients.ts';
 import { LifeboatError, nameOf } from '../../core/errors.ts';
 import { SECOND } from '../../core/units.ts';
@@ -118,12 +118,12 @@ export class Bucket {
   }
 
   async #listPageWithin(patience: number, prefix: string, from: ListStart) {
-    const timeout = AbortSignal.timeout(patience);
+    const limited = withTimeout(this.signal, patience);
     try {
-      return await this.#listPage(prefix, from, AbortSignal.any([this.signal, timeout]));
+      return await this.#listPage(prefix, from, limited);
     } catch (error) {
       this.signal.throwIfAborted();
-      if (timeout.aborted || gaveUp(error)) throw new ListingStalled(prefix, { cause: error });
+      if (limited.aborted || gaveUp(error)) throw new ListingStalled(prefix, { cause: error });
       throw error;
     }
   }
