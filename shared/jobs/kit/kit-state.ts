@@ -12,7 +12,7 @@ export interface KitState {
 }
 
 const HINT =
-  "On a control-plane host, run `lifeboat kit put --kubeadm` (or --k3s, --rke2, --k0s), or let the agent keep the kit. If you keep the cluster's keys in another way, set keysElsewhere.";
+  "On a control-plane host, run `lifeboat kit put --kubeadm` (or --k3s, --rke2, --k0s) with a recipient, or let the agent keep the kit. If you keep the cluster's keys in another way, set keysElsewhere.";
 
 function describeGap(closest: KitFit | undefined): string {
   if (!closest) {

@@ -223,6 +223,7 @@ test('it refuses itself, an empty source, another history, and plain backups amo
   symlinkSync(from, alias);
   expect((await source.error('copy', '--to-folder', alias)).message).toMatch(/is the source itself/);
   expect((await source.error('copy')).code).toBe('usage');
+  expect((await source.error('copy', '--to-bucket', 's3://one/two')).hint).toContain('--to-store-prefix');
   expect((await source.error(...copy, '--cluster', 'typo')).code).toBe('no-backup');
   expect(existsSync(to)).toBe(false);
 
