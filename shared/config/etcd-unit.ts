@@ -6,13 +6,14 @@ import { SECOND } from '../core/units.ts';
 import { parseEnvironmentFile } from './environment-file.ts';
 import { argumentsOf, COMPUTED, type EtcdFlags, type EtcdSetup, flagOfVariable, readSetupFile } from './etcd-setup.ts';
 
-const PROPERTIES = 'Id,Type,ExecStart,Environment,EnvironmentFiles,User,Group,DynamicUser';
+const PROPERTIES = 'Id,Type,SubState,ExecStart,Environment,EnvironmentFiles,User,Group,DynamicUser';
 /** A variable such as Debian's DAEMON_ARGS, which the unit's command splits into arguments. */
 const ONE_LINE = /^(\w+)=(["']?)([^"'\\\n]*)\2\s*$/gm;
 
 const SPLIT_VARIABLE = /^\$\w+$/;
 
 export interface EtcdUnit {
+  id: string;
   /** As far as its files could be read. */
   setup: EtcdSetup;
   /** Why one of them could not. */
@@ -24,6 +25,14 @@ export interface EtcdUnit {
   fixedFlags: EtcdFlags;
   /** False for a unit that is only named after etcd, such as a backup job. */
   mayStartEtcd: boolean;
+  /** Its etcd has ended, and systemd is about to start it again. */
+  isRestarting: boolean;
+}
+
+export interface EtcdUnits {
+  units: EtcdUnit[];
+  /** Why systemctl gave no answer. It also fails where systemd does not run. */
+  failure?: string;
 }
 
 /** systemctl prints `Name=value` lines, and repeats a name for each item of a list. */
@@ -100,17 +109,24 @@ function unitOf(block: string): EtcdUnit {
   const { texts, ...files } = readEnvironmentFiles(block);
   return {
     ...files,
+    id: file,
     setup: { file, account, flags: flagsOf(block, texts, ownWords) },
     fixedFlags: fixedFlagsOf(ownWords),
     mayStartEtcd: one('Type') !== 'oneshot' && (/^etcd[.@]/.test(file) || /\betcd\b/.test(words.join(' '))),
+    isRestarting: one('SubState')?.startsWith('auto-restart') ?? false,
   };
 }
 
 /** There are none where systemd does not run. A pattern finds only units that are loaded, so the usual one is named. */
-export function etcdUnits(): EtcdUnit[] {
+export function etcdUnits(): EtcdUnits {
   const args = ['show', `--property=${PROPERTIES}`, 'etcd.service', 'etcd*.service'];
-  const { stdout, status } = spawnSync('systemctl', args, { encoding: 'utf8', timeout: 30 * SECOND });
-  if (status !== 0) return [];
+  const { stdout, stderr, status, signal, error } = spawnSync('systemctl', args, {
+    encoding: 'utf8',
+    timeout: 30 * SECOND,
+  });
+  if (hasErrno(error, 'ENOENT')) return { units: [] };
+  if (status !== 0)
+    return { units: [], failure: error?.message ?? (stderr.trim() || `it ended with ${signal ?? status}`) };
   const blocks = stdout.split('\n\n').filter((block) => valuesOf(block, 'ExecStart').length);
-  return blocks.map(unitOf);
+  return { units: blocks.map(unitOf) };
 }

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { hasCode, usage } from '../core/errors.ts';
 import { isEnvironmentFile, parseEnvironmentFile } from './environment-file.ts';
 import { COMPUTED, type EtcdFlags, type EtcdSetup, parseSetupYaml, pathOf, readSetupFile } from './etcd-setup.ts';
-import { type EtcdUnit, etcdUnits } from './etcd-unit.ts';
+import { type EtcdUnit, type EtcdUnits, etcdUnits } from './etcd-unit.ts';
 import { readStaticPod } from './static-pod.ts';
 
 /** A file with none of these is not etcd's. */
@@ -36,7 +36,7 @@ function followConfigFile(setup: EtcdSetup): EtcdSetup {
 function readAnyKind(file: string): EtcdSetup {
   const text = readSetupFile(file);
   // Debian's file holds only comments at first, and its unit has the rest.
-  const unit = readEtcdUnits().find(({ environmentFiles }) => environmentFiles.includes(resolve(file)));
+  const unit = readEtcdUnits().units.find(({ environmentFiles }) => environmentFiles.includes(resolve(file)));
   if (unit?.unread) throw unit.unread;
   if (unit) return { ...unit.setup, file: unit.configFile ?? file };
   if (isEnvironmentFile(text)) return followConfigFile({ file, flags: parseEnvironmentFile(text) });
@@ -55,19 +55,21 @@ export function readEtcdConfig(file: string): EtcdSetup {
   );
 }
 
+function withConfigFile(unit: EtcdUnit): EtcdUnit {
+  try {
+    const configFile = pathOf(unit.setup, 'config-file', '--etcd-config');
+    if (!configFile) return unit;
+    // etcd then ignores its variables, so they count only if they could name another file.
+    const unread = unit.fixedFlags.get('config-file') === unit.setup.flags.get('config-file') ? undefined : unit.unread;
+    return { ...unit, setup: followConfigFile(unit.setup), configFile, fixedFlags: new Map(), unread };
+  } catch (error) {
+    if (!hasCode(error, 'usage')) throw error;
+    return { ...unit, fixedFlags: new Map(), unread: error };
+  }
+}
+
 /** Each of this host's etcd units. What cannot be read is no error here: the command may be about another etcd. */
-export function readEtcdUnits(): EtcdUnit[] {
-  return etcdUnits().map((unit) => {
-    try {
-      const configFile = pathOf(unit.setup, 'config-file', '--etcd-config');
-      if (!configFile) return unit;
-      // etcd then ignores its variables, so they count only if they could name another file.
-      const unread =
-        unit.fixedFlags.get('config-file') === unit.setup.flags.get('config-file') ? undefined : unit.unread;
-      return { ...unit, setup: followConfigFile(unit.setup), configFile, fixedFlags: new Map(), unread };
-    } catch (error) {
-      if (!hasCode(error, 'usage')) throw error;
-      return { ...unit, fixedFlags: new Map(), unread: error };
-    }
-  });
+export function readEtcdUnits(): EtcdUnits {
+  const { units, failure } = etcdUnits();
+  return { units: units.map(withConfigFile), failure };
 }

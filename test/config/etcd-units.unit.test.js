@@ -1,9 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { tempDir } from '../../local/processes.ts';
 import { readEtcdConfig } from '../../shared/config/host-files.ts';
+import { openPlaces } from '../../shared/jobs/restore/places.ts';
 import { checkStarters } from '../../shared/jobs/restore/starters.ts';
 
 let dir;
@@ -83,4 +84,74 @@ test("a user's own restore is not held up by another user's etcd", () => {
   expect(check().setups).toEqual([]);
   onHost(unit('etcd', 'etcd', UNREADABLE, `User=${userInfo().username}`));
   expect(check).toThrow('may start etcd');
+});
+
+const open = (options) => openPlaces({ dataDir: join(dir, 'data'), force: true, ...options });
+const withFile = (file) => ({ host: readEtcdConfig(join(dir, file)) });
+const asUser = (uid) => vi.spyOn(process, 'getuid').mockReturnValue(uid);
+
+function write(path, text) {
+  mkdirSync(dirname(join(dir, path)), { recursive: true });
+  writeFileSync(join(dir, path), text, { mode: 0o755 });
+}
+
+const pod = (...flags) =>
+  JSON.stringify({
+    metadata: { name: 'etcd' },
+    spec: { containers: [{ name: 'etcd', command: ['etcd', ...flags] }] },
+  });
+
+test('an etcd that systemd is about to restart must be stopped first', async () => {
+  onHost(unit('etcd', 'etcd --data-dir DIR/data', 'SubState=auto-restart'));
+  const step = 'Run `systemctl stop etcd.service` first.';
+  await expect(open()).rejects.toMatchObject({ code: 'etcd-running', hint: step });
+  expect((await open({ check: true })).toDo).toEqual([step]);
+  expect((await open({ dataDir: join(dir, 'other') })).toDo).toEqual([]);
+  onHost(unit('etcd', 'etcd --data-dir DIR/data', 'SubState=dead'));
+  expect((await open()).toDo).toEqual([]);
+});
+
+test('a systemctl that fails holds up a restore only where systemd runs', async () => {
+  onHost();
+  vi.stubEnv('LIFEBOAT_INSTALL_ROOT', dir);
+  write('systemctl', '#!/bin/sh\necho Connection timed out >&2; exit 1');
+  asUser(0);
+  expect(check().unseen).toBeUndefined();
+
+  mkdirSync(join(dir, 'run/systemd/system'), { recursive: true });
+  await expect(open(withFile('own.yml'))).rejects.toThrow('`systemctl show` failed: Connection timed out');
+  expect((await open({ isHealing: true })).toDo).toEqual([]);
+
+  asUser(1000);
+  expect(check().unseen).toBeUndefined();
+  mkdirSync(join(dir, 'data/member'), { recursive: true });
+  expect(check().unseen.hint).toContain('--etcd-config');
+  expect(check('own.yml').unseen).toBeUndefined();
+});
+
+test.each([
+  ['is broken', 'manifests/etcd.yaml', 'spec: ['],
+  ['is broken and stopped', 'stopped/etcd.yaml', 'spec: ['],
+  ['cannot be read', 'manifests/etcd.yaml/folder', ''],
+  ['names a file that cannot be found', 'manifests/store.yaml', pod('--config-file=/lost.yml')],
+  ['computes its directory', 'manifests/etcd.yaml', pod('--data-dir=$(DATA)')],
+])('a manifest of etcd that %s is refused, unless a named file has the directory', async (_, path, text) => {
+  onHost();
+  asUser(0);
+  write(path, text);
+  await expect(open()).rejects.toThrow(`.yaml may start etcd on ${dir}/data`);
+  expect(check('own.yml').unseen).toBeUndefined();
+});
+
+test('a named manifest that computes its directory must be moved like any other', async () => {
+  onHost();
+  write('manifests/etcd.yaml', pod('--data-dir=$(DATA)'));
+  await expect(open(withFile('manifests/etcd.yaml'))).rejects.toThrow('A manifest of the control plane is in place');
+});
+
+test("another program's broken manifest is no obstacle", () => {
+  onHost();
+  asUser(0);
+  write('manifests/haproxy.yaml', 'spec: [');
+  expect(check().unseen).toBeUndefined();
 });

@@ -10,8 +10,10 @@ const LOG_LINES = 15;
 
 const run = promisify(execFile);
 
+export const runsSystemd = () => existsSync(hostPath('/run/systemd/system'));
+
 export function requireSystemd(): void {
-  if (!existsSync(hostPath('/run/systemd/system'))) {
+  if (!runsSystemd()) {
     throw usage(
       'This host does not run systemd, so there is no unit to install.',
       'Have its own service manager run `lifeboat agent`, with the same flags.',

@@ -93,19 +93,35 @@ async function leftToDo(directory: Destination, { force }: PlaceOptions): Promis
   return toDo;
 }
 
+/** Refuses whatever would start etcd in the middle of the restore. A check gets the steps that stop it instead. */
+function requireNoStart({ unseen, activeManifests, restartingUnits }: Starters, { check }: PlaceOptions): string[] {
+  if (unseen) throw unseen;
+  const toDo: string[] = [];
+  function demand(message: string, step: string) {
+    if (!check) throw new LifeboatError('etcd-running', message, step);
+    toDo.push(step);
+  }
+  if (activeManifests.length) {
+    demand(
+      'A manifest of the control plane is in place. etcd must not start in the middle of the restore, and the rest must not see its data before it is proved.',
+      `Move ${activeManifests.join(' and ')} out of that folder, and wait until each pod has stopped.`,
+    );
+  }
+  if (restartingUnits.length) {
+    demand(
+      'systemd is about to start etcd again, and etcd must not start in the middle of the restore.',
+      `Run \`systemctl stop ${restartingUnits.join(' ')}\` first.`,
+    );
+  }
+  return toDo;
+}
+
 /** Refuses directories that cannot be filled, before any work is done. */
 export async function openPlaces(options: PlaceOptions): Promise<Places> {
   // First, since a draft may take the space that this run needs.
   for (const dir of [options.dataDir, options.walDir]) if (dir) await removeDrafts(dir);
   const directories = await findPlaces(options);
-  const toDo: string[] = [];
-  if (directories.activeManifests.length && !options.isHealing) {
-    const step = `Move ${directories.activeManifests.join(' and ')} out of that folder, and wait until each pod has stopped.`;
-    const message =
-      'A manifest of the control plane is in place. etcd must not start in the middle of the restore, and the rest must not see its data before it is proved.';
-    if (!options.check) throw new LifeboatError('etcd-running', message, step);
-    toDo.push(step);
-  }
+  const toDo = options.isHealing ? [] : requireNoStart(directories, options);
   if (!options.check) await requireFree(directories, options);
   for (const directory of each(directories)) {
     await directory.refuseInnerMount();

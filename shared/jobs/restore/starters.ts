@@ -1,22 +1,32 @@
 // What will start etcd on a restored directory, and what in it would undo the restore.
 // A unit or a manifest counts even if no flag names it: the shortest command names none.
+import { existsSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { type Manifest, readManifests } from '../../config/etcd-manifests.ts';
 import { COMPUTED, type EtcdSetup, knownPathOf } from '../../config/etcd-setup.ts';
 import type { EtcdUnit } from '../../config/etcd-unit.ts';
 import { readEtcdUnits } from '../../config/host-files.ts';
-import { usage } from '../../core/errors.ts';
+import { LifeboatError, usage } from '../../core/errors.ts';
 import { realPathOf } from '../../core/files.ts';
+import { runsSystemd } from '../install/systemd.ts';
 
 export interface Starters {
   /** The file that was named, and then every other that has this data directory. */
   setups: EtcdSetup[];
   /** If this etcd is a kubelet's, the manifests of its control plane that the kubelet still runs. */
   activeManifests: string[];
+  /** The units that are about to start etcd on this directory again. */
+  restartingUnits: string[];
+  /** Set if something that cannot be seen may start etcd on it. */
+  unseen?: LifeboatError;
 }
 
 const CONTROL_PLANE = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+
+const OTHER_ETCD = 'give --etcd-config with a file that sets this data directory';
+
+const isRoot = () => process.getuid?.() === 0;
 
 const isOfControlPlane = ({ path, podName }: Manifest) => CONTROL_PLANE.includes(podName ?? basename(path, '.yaml'));
 
@@ -77,7 +87,7 @@ function refuseStrays(manifests: Manifest[], ours: Manifest[], named: EtcdSetup 
 
 /** What a user other than root restores stays private to that user. */
 function isOtherUsers({ account }: EtcdSetup): boolean {
-  if (!account?.user || process.getuid?.() === 0) return false;
+  if (!account?.user || isRoot()) return false;
   try {
     const { uid, username } = userInfo();
     return ![String(uid), username].includes(account.user);
@@ -102,22 +112,49 @@ function refuseUnread({ setup, unread, fixedFlags, mayStartEtcd }: EtcdUnit, dat
     `${setup.file} ${seemsOurs ? 'starts' : 'may start'} etcd on ${dataDir}, and its settings could undo the restore. ${unread.message}`,
     seemsOurs
       ? `${mend} If the unit is no longer used, \`systemctl mask\` it.`
-      : `${mend} If the unit is another etcd's, give --etcd-config with a file that sets this data directory.`,
+      : `${mend} If the unit is another etcd's, ${OTHER_ETCD}.`,
     unread,
+  );
+}
+
+function unseenPod(manifests: Manifest[], dataDir: string): LifeboatError | undefined {
+  const manifest = manifests.find(({ setup, unread }) => (setup ? !directoryOf(setup, 'data-dir') : unread));
+  if (!manifest) return;
+  const { path, unread } = manifest;
+  const mend = unread
+    ? 'Correct it, or run this as root. If it is no longer used, move it out of that folder.'
+    : `If it does, add --etcd-config ${path}.`;
+  return usage(
+    `${path} may start etcd on ${dataDir}. ${unread ?? 'It does not show where on this host the data lies.'}`,
+    `${mend} If it is another etcd's, ${OTHER_ETCD}.`,
+  );
+}
+
+function unseenUnits(failure: string | undefined, dataDir: string): LifeboatError | undefined {
+  if (!failure || !runsSystemd()) return;
+  return new LifeboatError(
+    'tool-failed',
+    `A unit may be about to start etcd on ${dataDir}, and \`systemctl show\` failed: ${failure}`,
+    isRoot() ? 'Run this again once `systemctl stop etcd` works.' : `Run this as root, or stop etcd and ${OTHER_ETCD}.`,
   );
 }
 
 /** Both paths are without links. `named` is what --kubeadm or --etcd-config has read. */
 export function checkStarters(dataDir: string, walDir: string | undefined, named?: EtcdSetup): Starters {
   const manifests = readManifests();
-  const units = readEtcdUnits();
+  const { units, failure } = readEtcdUnits();
   const found = [...units.filter(({ unread }) => !unread), ...manifests].flatMap(({ setup }) => setup ?? []);
-  const onDirectory = found.filter((setup) => directoryOf(setup, 'data-dir') === dataDir);
+  // A manifest that is named but does not show its directory has the one that was given with it.
+  const isNamedPod = (setup: EtcdSetup) => setup.onHost && named && resolve(setup.file) === resolve(named.file);
+  const onDirectory = found.filter(
+    (setup) => (directoryOf(setup, 'data-dir') ?? (isNamedPod(setup) && dataDir)) === dataDir,
+  );
   const ours = manifests.filter(({ setup }) => setup && onDirectory.includes(setup));
   refuseStrays(manifests, ours, named);
 
   const namedHere = named && directoryOf(named, 'data-dir') === dataDir ? [named] : [];
-  for (const unit of units) refuseUnread(unit, dataDir, onDirectory.length + namedHere.length > 0);
+  const isTaken = onDirectory.length + namedHere.length > 0;
+  for (const unit of units) refuseUnread(unit, dataDir, isTaken);
 
   const setups = named ? [named, ...onDirectory] : onDirectory;
   for (const setup of setups) refuseForcedCluster(setup);
@@ -127,5 +164,17 @@ export function checkStarters(dataDir: string, walDir: string | undefined, named
   for (const setup of deciding) refuseOtherDirectories(setup, dataDir, walDir);
   const isPod = ours.length > 0 || namedHere.some(({ onHost }) => onHost);
   const controlPlane = isPod ? [...ours, ...manifests.filter(isOfControlPlane)] : [];
-  return { setups, activeManifests: controlPlane.filter(({ isActive }) => isActive).map(({ path }) => path) };
+
+  // Other users often cannot see manifests or ask systemd. That holds them up only if they would replace data.
+  const isHarmless = !isRoot() && (isTaken || !existsSync(join(dataDir, 'member')));
+  const pod = isTaken ? undefined : unseenPod(manifests, dataDir);
+  const restarting = units.filter(
+    ({ setup, isRestarting, mayStartEtcd }) => isRestarting && mayStartEtcd && onDirectory.includes(setup),
+  );
+  return {
+    setups,
+    activeManifests: controlPlane.filter(({ isActive }) => isActive).map(({ path }) => path),
+    restartingUnits: [...new Set(restarting.map(({ id }) => id))],
+    unseen: isHarmless || isPod ? undefined : (pod ?? unseenUnits(failure, dataDir)),
+  };
 }
