@@ -14,6 +14,10 @@ export interface KitState {
 const HINT =
   "On a control-plane host, run `lifeboat kit put --kubeadm` (or --k3s, --rke2, --k0s) with a recipient, or let the agent keep the kit. If you keep the cluster's keys in another way, set keysElsewhere.";
 
+/** `kit put` stores what the host has, so running it again cannot help with this. */
+const KEY_HINT =
+  "If a new kit lacks the key too, first put it back into the API server's encryption configuration, from an earlier kit or another host: the cluster's objects still need it.";
+
 function describeGap(closest: KitFit | undefined): string {
   if (!closest) {
     return "No recovery kit is stored, and Kubernetes' data is no use without the cluster's CAs and keys, which no backup holds.";
@@ -38,5 +42,8 @@ export async function kitState(
     members: memberNames(newest),
   });
   const hosts = fits.filter(isWhole).map(({ host }) => host);
-  return { hosts, problem: hosts.length ? null : new LifeboatError('no-kit', describeGap(fits[0]), HINT).problem };
+  if (hosts.length) return { hosts, problem: null };
+  const [closest] = fits;
+  const hint = closest?.missingKeys.length ? `${HINT} ${KEY_HINT}` : HINT;
+  return { hosts, problem: new LifeboatError('no-kit', describeGap(closest), hint).problem };
 }

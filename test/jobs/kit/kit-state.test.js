@@ -60,6 +60,7 @@ test('status, doctor and the gauge agree, with no identity, until a kit has the 
   setKeys(stranger, 'key3', 'key1');
   await putKit(stranger);
   expect(await problem()).toContain("lacks the cluster's CA and the encryption key aescbc:v1:key2.");
+  expect((await cli.run('status')).stdout).toContain("put it back into the API server's encryption configuration");
   const own = kubeadmDirFor(cluster.member(0), ca);
   setKeys(own, 'key3', 'key2', 'key1');
   await putKit(own);
