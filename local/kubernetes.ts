@@ -114,6 +114,10 @@ export async function apiServer(cluster: Cluster, options: ApiServerOptions = {}
       // A controller makes this account.
       await controllers.until(() => kubectl('get', '--raw', '/api/v1/namespaces/default/serviceaccounts/default'));
     },
+    /** From then on, an object changes only when a client writes it. */
+    async stopControllers() {
+      await controllers?.stop();
+    },
     async stop() {
       await controllers?.stop();
       await server?.stop();

@@ -99,6 +99,12 @@ async function fill(server) {
   for (const line of [`install cart ${chart} --set mode=one`, `upgrade cart ${chart} --set mode=two`])
     expect((await helm(server.kubeconfig, line)).code).toBe(0);
   await waitFor('the rollout to stall', async () => (await live('get pods -n shop -o name')).split('\n').length === 4);
+  await waitFor('the events of the rollout', async () =>
+    /(ScalingReplicaSet.*){2}/s.test(await live('events -n shop --for deployment/web')),
+  );
+  await live('wait --for condition=AbleToScale=false hpa/web -n shop --timeout 2m');
+  // The tests compare answers from different moments, so nothing may change in between.
+  await server.stopControllers();
 }
 
 beforeAll(async () => {
