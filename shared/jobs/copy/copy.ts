@@ -2,6 +2,7 @@
 import { KitFolder } from '../../archive/kit-folder.ts';
 import { isSamePlace } from '../../archive/same-place.ts';
 import { corrupt, LifeboatError, usage } from '../../core/errors.ts';
+import { isWithin, realPathOf } from '../../core/files.ts';
 import { plural } from '../../core/text.ts';
 import type { Store } from '../../store/store.ts';
 import { reindex } from '../maintain/reindex.ts';
@@ -28,6 +29,17 @@ export type Copied = Awaited<ReturnType<typeof copy>>;
 async function refuseItself({ archive: ours }: Store, { archive: theirs }: Store): Promise<void> {
   if (await isSamePlace(ours, theirs))
     throw usage(`${theirs.address} is the source itself.`, 'Name another folder or bucket to copy to.');
+}
+
+/** Whatever removes or moves the cluster's folder would take the copy along. */
+function refuseInside(source: Store, destination: Store): void {
+  if (!source.folder || !destination.folder) return;
+  const { address } = source.archive;
+  if (isWithin(realPathOf(destination.folder), realPathOf(address)))
+    throw usage(
+      `${destination.folder} lies inside the source, ${address}.`,
+      'Name a folder outside it, best on another disk.',
+    );
 }
 
 /** A mistyped --cluster must not pass for a copy that is up to date. */
@@ -139,6 +151,7 @@ function addUp(earlier: Counts, later: Counts): Counts {
 
 /** The result lists what could not be copied. `copyFailure` makes an error of that. */
 export async function copy(source: Store, destination: Store, options: CopyOptions) {
+  refuseInside(source, destination);
   const transfer = new Transfer(source, destination, options.sizeOnly);
   let counts = await copyOnce(transfer, options);
   for (let pass = 1; transfer.isOvertaken && pass < MAX_PASSES; pass++)

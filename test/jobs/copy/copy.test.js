@@ -222,6 +222,9 @@ test('it refuses itself, an empty source, another history, and plain backups amo
   const alias = scratch('alias');
   symlinkSync(from, alias);
   expect((await source.error('copy', '--to-folder', alias)).message).toMatch(/is the source itself/);
+  const inner = join(alias, 'default/snapshots/copy');
+  expect((await source.error('copy', '--to-folder', inner)).message).toMatch(/lies inside the source/);
+  expect(existsSync(inner)).toBe(false);
   expect((await source.error('copy')).code).toBe('usage');
   expect((await source.error('copy', '--to-bucket', 's3://one/two')).hint).toContain('--to-store-prefix');
   expect((await source.error(...copy, '--cluster', 'typo')).code).toBe('no-backup');
