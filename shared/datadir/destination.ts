@@ -49,12 +49,11 @@ export async function removeDrafts(given: string): Promise<void> {
 
 /** Makes a folder and those above it, so that the owner can enter them whatever the umask is. */
 export async function makeFolder(path: string, mode: number, owner: Owner | undefined): Promise<void> {
-  if (await statIfExists(path)) return;
-  await makeFolder(dirname(path), 0o755, owner);
-  await makeFolders(path, mode);
-  await chmod(path, mode);
-  if (owner) await chown(path, owner.uid, owner.gid);
-  await sync(dirname(path));
+  for (const made of await makeFolders(path, mode)) {
+    await chmod(made, made === path ? mode : 0o755);
+    if (owner) await chown(made, owner.uid, owner.gid);
+    await sync(dirname(made));
+  }
 }
 
 /** A data or WAL directory that a restore fills. Its content arrives by rename, and what it held is never deleted. */
