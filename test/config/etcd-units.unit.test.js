@@ -4,8 +4,9 @@ import { dirname, join } from 'node:path';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { tempDir } from '../../local/processes.ts';
 import { readEtcdConfig } from '../../shared/config/host-files.ts';
+import { readHostEtcds } from '../../shared/jobs/restore/host-etcds.ts';
 import { openPlaces } from '../../shared/jobs/restore/places.ts';
-import { checkStarters } from '../../shared/jobs/restore/starters.ts';
+import { checkStartSettings } from '../../shared/jobs/restore/start-settings.ts';
 
 let dir;
 beforeEach(() => {
@@ -32,7 +33,8 @@ function onHost(...units) {
   vi.stubEnv('LIFEBOAT_KUBEADM_DIR', dir);
 }
 
-const check = (named) => checkStarters(join(dir, 'data'), undefined, named && readEtcdConfig(join(dir, named)));
+const check = (named) =>
+  checkStartSettings(readHostEtcds(join(dir, 'data'), named && readEtcdConfig(join(dir, named))));
 
 test('a unit whose settings are lost does not hide what another unit would do to a restore', () => {
   onHost(
@@ -54,7 +56,7 @@ test.each([
 ])('a unit that may have the directory is refused if %s, unless a named file has it', (_, ...settings) => {
   onHost(unit('etcd', ...settings));
   expect(check).toThrow(new RegExp(`etcd.service may start etcd on ${dir}/data.* ${dir}/(unreadable|lost|broken)`));
-  expect(check('own.yml').setups).toHaveLength(1);
+  expect(check('own.yml')).toHaveLength(1);
 });
 
 test('no other file vouches for a unit that shows the directory', () => {
@@ -70,18 +72,18 @@ test.each([
   ['it runs another program', unit('etcd-metrics', 'exporter', UNREADABLE)],
 ])('a unit is no obstacle if %s', (_, shown) => {
   onHost(shown);
-  expect(check().setups).toEqual([]);
+  expect(check()).toEqual([]);
 });
 
 test('nor is it if another unit has the directory', () => {
   onHost(unit('etcd-events', 'etcd', UNREADABLE), unit('etcd', 'etcd --data-dir DIR/data'));
-  expect(check().setups).toMatchObject([{ file: 'etcd.service' }]);
+  expect(check()).toMatchObject([{ file: 'etcd.service' }]);
 });
 
 test("a user's own restore is not held up by another user's etcd", () => {
   vi.spyOn(process, 'getuid').mockReturnValue(1000);
   onHost(unit('etcd', 'etcd', UNREADABLE, 'User=someone-else'));
-  expect(check().setups).toEqual([]);
+  expect(check()).toEqual([]);
   onHost(unit('etcd', 'etcd', UNREADABLE, `User=${userInfo().username}`));
   expect(check).toThrow('may start etcd');
 });
@@ -116,17 +118,17 @@ test('a systemctl that fails holds up a restore only where systemd runs', async 
   vi.stubEnv('LIFEBOAT_INSTALL_ROOT', dir);
   write('systemctl', '#!/bin/sh\necho Connection timed out >&2; exit 1');
   asUser(0);
-  expect(check().unseen).toBeUndefined();
+  expect((await open()).toDo).toEqual([]);
 
   mkdirSync(join(dir, 'run/systemd/system'), { recursive: true });
   await expect(open(withFile('own.yml'))).rejects.toThrow('`systemctl show` failed: Connection timed out');
   expect((await open({ isHealing: true })).toDo).toEqual([]);
 
   asUser(1000);
-  expect(check().unseen).toBeUndefined();
+  expect((await open()).toDo).toEqual([]);
   mkdirSync(join(dir, 'data/member'), { recursive: true });
-  expect(check().unseen.hint).toContain('--etcd-config');
-  expect(check('own.yml').unseen).toBeUndefined();
+  await expect(open()).rejects.toMatchObject({ hint: expect.stringContaining('--etcd-config') });
+  expect((await open(withFile('own.yml'))).toDo).toEqual([]);
 });
 
 test.each([
@@ -140,7 +142,7 @@ test.each([
   asUser(0);
   write(path, text);
   await expect(open()).rejects.toThrow(`.yaml may start etcd on ${dir}/data`);
-  expect(check('own.yml').unseen).toBeUndefined();
+  expect((await open(withFile('own.yml'))).toDo).toEqual([]);
 });
 
 test('a named manifest that computes its directory must be moved like any other', async () => {
@@ -149,9 +151,9 @@ test('a named manifest that computes its directory must be moved like any other'
   await expect(open(withFile('manifests/etcd.yaml'))).rejects.toThrow('A manifest of the control plane is in place');
 });
 
-test("another program's broken manifest is no obstacle", () => {
+test("another program's broken manifest is no obstacle", async () => {
   onHost();
   asUser(0);
   write('manifests/haproxy.yaml', 'spec: [');
-  expect(check().unseen).toBeUndefined();
+  expect((await open()).toDo).toEqual([]);
 });

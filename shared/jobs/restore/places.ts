@@ -1,14 +1,16 @@
 // Where one member's files go, whose they are, and whether those directories may be filled.
 import { join, relative } from 'node:path';
 import type { EtcdSetup } from '../../config/etcd-setup.ts';
-import { hasCode, LifeboatError, usage } from '../../core/errors.ts';
+import { hasCode, usage } from '../../core/errors.ts';
 import { isWithin, realPathOf } from '../../core/files.ts';
 import { isLogData, isMemberData } from '../../datadir/contents.ts';
 import { Destination, refuseBrokenLink, removeDrafts } from '../../datadir/destination.ts';
 import { refuseInnerFolder, refuseOuterFolder, refuseUnknownWal } from '../../datadir/existing-member.ts';
 import { findOwner } from '../../datadir/owner.ts';
 import type { Account } from '../../model/account.ts';
-import { checkStarters, type Starters } from './starters.ts';
+import { type HostEtcds, readHostEtcds } from './host-etcds.ts';
+import { checkStartSettings } from './start-settings.ts';
+import { requireNoStart } from './starters.ts';
 
 export interface PlaceOptions {
   dataDir: string;
@@ -24,7 +26,10 @@ export interface PlaceOptions {
   isHealing?: boolean;
 }
 
-interface Directories extends Starters {
+interface Directories {
+  etcds: HostEtcds;
+  /** The settings that etcd may start with. */
+  setups: EtcdSetup[];
   data: Destination;
   wal?: Destination;
   /** A WAL directory below `member` moves with it. This is its path from the data directory. */
@@ -57,14 +62,14 @@ export async function findPlaces(options: PlaceOptions): Promise<Directories> {
   await refuseInnerFolder(dataDir);
   await refuseOuterFolder(dataDir);
 
-  const starters = checkStarters(dataDir, walDir, options.host);
-  const { setups } = starters;
+  const etcds = readHostEtcds(dataDir, options.host);
+  const setups = checkStartSettings(etcds, walDir);
   const account = options.owner ? accountOf(options.owner, setups) : setups.find((setup) => setup.account)?.account;
   const owner = await findOwner(dataDir, walDir, account);
-  const data = new Destination(dataDir, isMemberData, owner);
-  if (!walDir) return { ...starters, data };
-  if (isWithin(walDir, join(dataDir, 'member'))) return { ...starters, data, innerWal: relative(dataDir, walDir) };
-  return { ...starters, data, wal: new Destination(walDir, isLogData, owner) };
+  const found = { etcds, setups, data: new Destination(dataDir, isMemberData, owner) };
+  if (!walDir) return found;
+  if (isWithin(walDir, join(dataDir, 'member'))) return { ...found, innerWal: relative(dataDir, walDir) };
+  return { ...found, wal: new Destination(walDir, isLogData, owner) };
 }
 
 const each = ({ data, wal }: Directories) => (wal ? [data, wal] : [data]);
@@ -93,35 +98,12 @@ async function leftToDo(directory: Destination, { force }: PlaceOptions): Promis
   return toDo;
 }
 
-/** Refuses whatever would start etcd in the middle of the restore. A check gets the steps that stop it instead. */
-function requireNoStart({ unseen, activeManifests, restartingUnits }: Starters, { check }: PlaceOptions): string[] {
-  if (unseen) throw unseen;
-  const toDo: string[] = [];
-  function demand(message: string, step: string) {
-    if (!check) throw new LifeboatError('etcd-running', message, step);
-    toDo.push(step);
-  }
-  if (activeManifests.length) {
-    demand(
-      'A manifest of the control plane is in place. etcd must not start in the middle of the restore, and the rest must not see its data before it is proved.',
-      `Move ${activeManifests.join(' and ')} out of that folder, and wait until each pod has stopped.`,
-    );
-  }
-  if (restartingUnits.length) {
-    demand(
-      'systemd is about to start etcd again, and etcd must not start in the middle of the restore.',
-      `Run \`systemctl stop ${restartingUnits.join(' ')}\` first.`,
-    );
-  }
-  return toDo;
-}
-
 /** Refuses directories that cannot be filled, before any work is done. */
 export async function openPlaces(options: PlaceOptions): Promise<Places> {
   // First, since a draft may take the space that this run needs.
   for (const dir of [options.dataDir, options.walDir]) if (dir) await removeDrafts(dir);
   const directories = await findPlaces(options);
-  const toDo = options.isHealing ? [] : requireNoStart(directories, options);
+  const toDo = options.isHealing ? [] : requireNoStart(directories.etcds, options);
   if (!options.check) await requireFree(directories, options);
   for (const directory of each(directories)) {
     await directory.refuseInnerMount();
