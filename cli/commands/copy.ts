@@ -1,11 +1,12 @@
 import { InvalidArgumentError } from 'commander';
 import type { S3Route } from '../../shared/archive/s3/s3-route.ts';
 import { Settings } from '../../shared/config/settings.ts';
+import { bucketAlone } from '../../shared/config/store-place.ts';
 import { usage } from '../../shared/core/errors.ts';
 import { printable } from '../../shared/core/text.ts';
 import { formatBytes } from '../../shared/core/units.ts';
 import { type Copied, copy, copyFailure } from '../../shared/jobs/copy/copy.ts';
-import { bucketName, storePrefixOf } from '../../shared/model/location.ts';
+import { storePrefixOf } from '../../shared/model/location.ts';
 import { Store } from '../../shared/store/store.ts';
 import { define } from '../command.ts';
 import { settingOption, storeOptions } from '../flags/options.ts';
@@ -50,13 +51,11 @@ function openDestination(source: Store, flags: Flags): Store {
   if (Boolean(toFolder) === Boolean(toBucket))
     throw usage('This needs one destination.', 'Give either --to-folder DIR or --to-bucket NAME.');
   if (toFolder && toTable) throw usage('A folder has no table.', 'Leave out --to-table.');
-  if (bucketName(toBucket ?? '').includes('/'))
-    throw usage(`--to-bucket: "${toBucket}" is not a bucket name.`, 'Give the folders as --to-store-prefix.');
   const prefix = toStorePrefix ?? storePrefixOf(source.root);
   // `false` keeps out the variables, which describe the source.
   const settings = new Settings({
     folder: toFolder || false,
-    bucket: toBucket || false,
+    bucket: bucketAlone(toBucket ?? '', 'Give the folders as --to-store-prefix.') || false,
     table: toTable || false,
     cluster: source.cluster,
     storePrefix: prefix || false,

@@ -36,7 +36,7 @@ function readManifest(path: string, isActive: boolean): Manifest {
   const pod = attempt(() => podSchema.safeParse(parseSetupYaml(path, readSetupFile(path))).data).value;
   const { value: setup, error } = attempt(() => readEtcdConfig(path));
   const podName = pod?.metadata.name;
-  const seemsEtcd = /^etcd($|\.)/.test(podName ?? basename(path));
+  const seemsEtcd = [podName ?? '', basename(path)].some((name) => /^etcd($|\.)/.test(name));
   return { path, isActive, podName, setup, unread: error && seemsEtcd ? messageOf(error) : undefined };
 }
 

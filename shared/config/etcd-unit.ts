@@ -25,8 +25,8 @@ export interface EtcdUnit {
   fixedFlags: EtcdFlags;
   /** False for a unit that is only named after etcd, such as a backup job. */
   mayStartEtcd: boolean;
-  /** Its etcd has ended, and systemd is about to start it again. */
-  isRestarting: boolean;
+  /** systemd is about to start its etcd, for the first time or again. */
+  isStarting: boolean;
 }
 
 export interface EtcdUnits {
@@ -113,7 +113,7 @@ function unitOf(block: string): EtcdUnit {
     setup: { file, account, flags: flagsOf(block, texts, ownWords) },
     fixedFlags: fixedFlagsOf(ownWords),
     mayStartEtcd: one('Type') !== 'oneshot' && (/^etcd[.@]/.test(file) || /\betcd\b/.test(words.join(' '))),
-    isRestarting: one('SubState')?.startsWith('auto-restart') ?? false,
+    isStarting: /^(auto-restart|start-pre)/.test(one('SubState') ?? ''),
   };
 }
 
@@ -124,7 +124,6 @@ export function etcdUnits(): EtcdUnits {
     encoding: 'utf8',
     timeout: 30 * SECOND,
   });
-  if (hasErrno(error, 'ENOENT')) return { units: [] };
   if (status !== 0)
     return { units: [], failure: error?.message ?? (stderr.trim() || `it ended with ${signal ?? status}`) };
   const blocks = stdout.split('\n\n').filter((block) => valuesOf(block, 'ExecStart').length);

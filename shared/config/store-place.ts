@@ -38,14 +38,19 @@ export function storeFolder(settings: Settings): string | undefined {
   return folderPath(folder);
 }
 
+/** `hint` names the flags that take a path inside the bucket. */
+export function bucketAlone(given: string, hint: string): string {
+  const bucket = bucketName(given);
+  if (bucket.includes('/')) throw usage(`"${bucket}" is not a bucket name.`, hint);
+  return bucket;
+}
+
 export function storeBucket(settings: Settings): string {
-  const bucket = bucketName(settings.text('bucket') ?? '');
+  const bucket = bucketAlone(settings.text('bucket') ?? '', 'Give the folders as --store-prefix and --cluster.');
   if (!bucket) {
     const hint = 'Give --folder DIR (LIFEBOAT_FOLDER), --bucket NAME (LIFEBOAT_BUCKET), or --stack NAME.';
     throw usage('No store is set.', hint);
   }
-  if (bucket.includes('/'))
-    throw usage(`"${bucket}" is not a bucket name.`, 'Give the folders as --store-prefix and --cluster.');
   return bucket;
 }
 

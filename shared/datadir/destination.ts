@@ -49,11 +49,13 @@ export async function removeDrafts(given: string): Promise<void> {
 
 /** Makes a folder and those above it, so that the owner can enter them whatever the umask is. */
 export async function makeFolder(path: string, mode: number, owner: Owner | undefined): Promise<void> {
-  for (const made of await makeFolders(path, mode)) {
-    await chmod(made, made === path ? mode : 0o755);
-    if (owner) await chown(made, owner.uid, owner.gid);
-    await sync(dirname(made));
-  }
+  if (await statIfExists(path)) return;
+  // Each is finished before the next is made, since a later run takes a folder that exists as it is.
+  await makeFolder(dirname(path), 0o755, owner);
+  await makeFolders(path, mode);
+  await chmod(path, mode);
+  if (owner) await chown(path, owner.uid, owner.gid);
+  await sync(dirname(path));
 }
 
 /** A data or WAL directory that a restore fills. Its content arrives by rename, and what it held is never deleted. */

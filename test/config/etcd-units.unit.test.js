@@ -103,6 +103,11 @@ const pod = (...flags) =>
     spec: { containers: [{ name: 'etcd', command: ['etcd', ...flags] }] },
   });
 
+const IN_SHELL = JSON.stringify({
+  metadata: { name: 'etcd-server' },
+  spec: { containers: [{ name: 'server', command: ['sh', '-c', 'exec etcd'] }] },
+});
+
 test('an etcd that systemd is about to restart must be stopped first', async () => {
   onHost(unit('etcd', 'etcd --data-dir DIR/data', 'SubState=auto-restart'));
   const step = 'Run `systemctl stop etcd.service` first.';
@@ -111,6 +116,31 @@ test('an etcd that systemd is about to restart must be stopped first', async () 
   expect((await open({ dataDir: join(dir, 'other') })).toDo).toEqual([]);
   onHost(unit('etcd', 'etcd --data-dir DIR/data', 'SubState=dead'));
   expect((await open()).toDo).toEqual([]);
+});
+
+test.each([
+  ['is in its steps before the start', 'etcd --data-dir DIR/data', 'SubState=start-pre'],
+  ['hides its directory behind a shell', 'sh -c exec etcd --data-dir DIR/data', 'SubState=auto-restart'],
+])('so must one that %s', async (_, ...settings) => {
+  asUser(0);
+  onHost(unit('etcd', ...settings));
+  await expect(open()).rejects.toMatchObject({ hint: 'Run `systemctl stop etcd.service` first.' });
+});
+
+test('a restarting unit that hides its directory is no obstacle if another unit has this one', async () => {
+  asUser(0);
+  onHost(unit('etcd-events', 'sh -c etcd', 'SubState=auto-restart'), unit('etcd', 'etcd --data-dir DIR/data'));
+  expect((await open()).toDo).toEqual([]);
+});
+
+test('a systemctl that is missing holds up a restore only where systemd runs', async () => {
+  onHost();
+  vi.stubEnv('LIFEBOAT_INSTALL_ROOT', dir);
+  vi.stubEnv('PATH', join(dir, 'unreadable'));
+  asUser(0);
+  expect((await open()).toDo).toEqual([]);
+  mkdirSync(join(dir, 'run/systemd/system'), { recursive: true });
+  await expect(open()).rejects.toThrow('`systemctl show` failed');
 });
 
 test('a systemctl that fails holds up a restore only where systemd runs', async () => {
@@ -136,6 +166,7 @@ test.each([
   ['is broken and stopped', 'stopped/etcd.yaml', 'spec: ['],
   ['cannot be read', 'manifests/etcd.yaml/folder', ''],
   ['names a file that cannot be found', 'manifests/store.yaml', pod('--config-file=/lost.yml')],
+  ['runs a shell in a pod of another name', 'manifests/etcd.yaml', IN_SHELL],
   ['computes its directory', 'manifests/etcd.yaml', pod('--data-dir=$(DATA)')],
 ])('a manifest of etcd that %s is refused, unless a named file has the directory', async (_, path, text) => {
   onHost();
@@ -149,6 +180,23 @@ test('a named manifest that computes its directory must be moved like any other'
   onHost();
   write('manifests/etcd.yaml', pod('--data-dir=$(DATA)'));
   await expect(open(withFile('manifests/etcd.yaml'))).rejects.toThrow('A manifest of the control plane is in place');
+});
+
+test.each([
+  ['computes its directory', pod('--data-dir=$(DATA)')],
+  ['runs a shell', IN_SHELL],
+])('a stopped copy does not hide an active manifest that %s', async (_, text) => {
+  onHost();
+  const spec = {
+    containers: [
+      { name: 'etcd', command: ['etcd', '--data-dir=/data'], volumeMounts: [{ name: 'data', mountPath: '/data' }] },
+    ],
+    volumes: [{ name: 'data', hostPath: { path: join(dir, 'data') } }],
+  };
+  write('stopped/etcd.yaml', JSON.stringify({ metadata: { name: 'etcd' }, spec }));
+  expect((await open()).toDo).toEqual([]);
+  write('manifests/etcd.yaml', text);
+  await expect(open()).rejects.toMatchObject({ hint: expect.stringContaining(`Move ${dir}/manifests/etcd.yaml out`) });
 });
 
 test("another program's broken manifest is no obstacle", async () => {

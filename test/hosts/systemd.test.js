@@ -36,3 +36,35 @@ test('after install and a reboot, a destroyed data directory is healed with the 
     await machine.ok('lifeboat accept && lifeboat status');
   }
 });
+
+test('a restore waits until systemd is done with etcd, and until its settings can be read', async () => {
+  const machine = await Machine.boot({ files: await builtFiles(), s3: servers.s3 });
+  onTestFinished(() => machine.destroy());
+  async function setUnit(...lines) {
+    await machine.write('/etc/systemd/system/etcd.service.d/test.conf', ['[Service]', ...lines, ''].join('\n'));
+    await machine.ok('systemctl daemon-reload');
+  }
+  const restore = './lifeboat restore --folder /srv/backups --data-dir /var/lib/etcd/default --force';
+  const files = () => machine.ok('find /var/lib/etcd -printf "%p %i\\n" | sort');
+  async function expectRefusal(reason) {
+    const before = await files();
+    const { code, stderr } = await machine.run(restore);
+    expect(stderr).toContain(reason);
+    expect(code).not.toBe(0);
+    expect(await files()).toBe(before);
+  }
+
+  await setUnit('Restart=always', 'RestartSec=1h');
+  await machine.ok('systemctl start etcd; etcdctl put order first');
+  await machine.ok('./lifeboat backup --endpoints 127.0.0.1:2379 --folder /srv/backups; etcdctl put order last');
+  await machine.ok('systemctl kill --signal=KILL etcd');
+  await machine.until('test "$(systemctl show --value -p SubState etcd)" = auto-restart');
+  await expectRefusal('systemctl stop etcd.service');
+
+  await machine.ok('systemctl stop etcd');
+  await setUnit('EnvironmentFile=/etc/lost.env');
+  await expectRefusal('/etc/lost.env');
+
+  await machine.ok(`touch /etc/lost.env; ${restore}; systemctl start etcd`);
+  expect(await machine.ok('etcdctl get order --print-value-only')).toBe('first');
+});

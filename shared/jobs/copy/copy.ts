@@ -34,12 +34,10 @@ async function refuseItself({ archive: ours }: Store, { archive: theirs }: Store
 /** Whatever removes or moves the cluster's folder would take the copy along. */
 function refuseInside(source: Store, destination: Store): void {
   if (!source.folder || !destination.folder) return;
-  const { address } = source.archive;
-  if (isWithin(realPathOf(destination.folder), realPathOf(address)))
-    throw usage(
-      `${destination.folder} lies inside the source, ${address}.`,
-      'Name a folder outside it, best on another disk.',
-    );
+  const outer = realPathOf(source.archive.address);
+  const inner = realPathOf(destination.archive.address);
+  if (inner !== outer && isWithin(inner, outer))
+    throw usage(`${inner} lies inside the source, ${outer}.`, 'Name a folder outside it, best on another disk.');
 }
 
 /** A mistyped --cluster must not pass for a copy that is up to date. */

@@ -12,8 +12,16 @@ const isOfControlPlane = ({ path, podName }: Manifest) => CONTROL_PLANE.includes
 
 const isPod = ({ ownManifests, namedHere }: HostEtcds) => ownManifests.length > 0 || Boolean(namedHere?.onHost);
 
+const hidesDirectory = ({ setup, unread }: Manifest) => (setup ? !directoryOf(setup, 'data-dir') : Boolean(unread));
+
+/** Users other than root often cannot see manifests or ask systemd. That holds them up only if they would replace data. */
+function mindsUnseen(host: HostEtcds): boolean {
+  if (isPod(host)) return false;
+  return isRoot() || (!host.isTaken && existsSync(join(host.dataDir, 'member')));
+}
+
 function refuseUnseenPod({ manifests, dataDir, isTaken }: HostEtcds): void {
-  const manifest = manifests.find(({ setup, unread }) => (setup ? !directoryOf(setup, 'data-dir') : unread));
+  const manifest = manifests.find(hidesDirectory);
   if (!manifest || isTaken) return;
   const { path, unread } = manifest;
   const mend = unread
@@ -34,30 +42,29 @@ function refuseUnseenUnits({ failure, dataDir }: HostEtcds): void {
   );
 }
 
-function refuseUnseen(host: HostEtcds): void {
-  // Other users often cannot see manifests or ask systemd. That holds them up only if they would replace data.
-  const isHarmless = !isRoot() && (host.isTaken || !existsSync(join(host.dataDir, 'member')));
-  if (isHarmless || isPod(host)) return;
-  refuseUnseenPod(host);
-  refuseUnseenUnits(host);
-}
-
 /** If this etcd is a kubelet's, the manifests of its control plane that the kubelet still runs. */
 function activeManifests(host: HostEtcds): string[] {
-  const controlPlane = isPod(host) ? [...host.ownManifests, ...host.manifests.filter(isOfControlPlane)] : [];
-  return controlPlane.filter(({ isActive }) => isActive).map(({ path }) => path);
+  if (!isPod(host)) return [];
+  const others = host.manifests.filter((each) => isOfControlPlane(each) || hidesDirectory(each));
+  return [...new Set([...host.ownManifests, ...others])].filter(({ isActive }) => isActive).map(({ path }) => path);
 }
 
-function restartingUnits({ units, onDirectory }: HostEtcds): string[] {
-  const restarting = units.filter(
-    ({ setup, isRestarting, mayStartEtcd }) => isRestarting && mayStartEtcd && onDirectory.includes(setup),
+/** A unit that does not show its directory, as behind a shell, counts unless another has this one. */
+function startingUnits(host: HostEtcds): string[] {
+  const { units, onDirectory } = host;
+  const mayBeAny = !onDirectory.length && mindsUnseen(host);
+  const ours = units.filter(
+    ({ setup }) => onDirectory.includes(setup) || (mayBeAny && !directoryOf(setup, 'data-dir')),
   );
-  return [...new Set(restarting.map(({ id }) => id))];
+  return [...new Set(ours.filter(({ isStarting, mayStartEtcd }) => isStarting && mayStartEtcd).map(({ id }) => id))];
 }
 
 /** A check runs before etcd is stopped, so it gets the steps that stop a known starter, and not a refusal. */
 export function requireNoStart(host: HostEtcds, { check }: { check?: boolean }): string[] {
-  refuseUnseen(host);
+  if (mindsUnseen(host)) {
+    refuseUnseenPod(host);
+    refuseUnseenUnits(host);
+  }
   const toDo: string[] = [];
   function demand(message: string, step: string) {
     if (!check) throw new LifeboatError('etcd-running', message, step);
@@ -70,10 +77,10 @@ export function requireNoStart(host: HostEtcds, { check }: { check?: boolean }):
       `Move ${manifests.join(' and ')} out of that folder, and wait until each pod has stopped.`,
     );
   }
-  const units = restartingUnits(host);
+  const units = startingUnits(host);
   if (units.length) {
     demand(
-      'systemd is about to start etcd again, and etcd must not start in the middle of the restore.',
+      'systemd is about to start etcd, and etcd must not start in the middle of the restore.',
       `Run \`systemctl stop ${units.join(' ')}\` first.`,
     );
   }
