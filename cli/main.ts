@@ -95,6 +95,9 @@ async function lookUp(name: string): Promise<Command | undefined> {
 // The SDK would open every run on Node 20 with a notice about its own support policy.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 
+// Under a umask such as 177, not even the owner could enter the folders that a command makes.
+process.umask(process.umask(0o077) & 0o077);
+
 // Without a listener, a failed write ends the process with a stack trace. `writeStdout` reports its own failures,
 // and messages that nobody reads are no reason to stop the work.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});

@@ -34,10 +34,12 @@ async function reachesParent(dir: string): Promise<boolean> {
 }
 
 /** `path` has been through `realPathOf`, so any link that is left in it is broken. */
-export async function refuseBrokenLink(path: string): Promise<void> {
+export async function requireFolderPath(path: string): Promise<void> {
   const present = await nearestFolder(path);
-  if (await statIfExists(present, { follow: true })) return;
-  throw usage(`${present} is a link that leads nowhere.`, 'Mount the disk, or make the folder that it names.');
+  const found = await statIfExists(present, { follow: true });
+  if (!found)
+    throw usage(`${present} is a link that leads nowhere.`, 'Mount the disk, or make the folder that it names.');
+  if (!found.isDirectory()) throw usage(`${present} is a file.`, 'Name a directory, or one that does not exist yet.');
 }
 
 /** Removes the drafts that killed restores have left beside a directory, or inside it. */

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { usage } from '../core/errors.ts';
 import { statIfExists } from '../core/files.ts';
 import { withDatabase } from '../snapshot/database-file.ts';
+import { appliedIndexOf } from '../snapshot/extent.ts';
 import { isHousekeeping, isLogData, isMemberData } from './contents.ts';
 
 /** A file, or a folder that this user may not read, is none of etcd's. */
@@ -60,8 +61,7 @@ export async function hasRunAs(dataDir: string, id: bigint, voters: number, sign
   try {
     return await withDatabase(join(dataDir, 'member', 'snap', 'db'), signal, async (bolt) => {
       const isListed = (await bolt.items('members')).some(({ key }) => BigInt(`0x${key}`) === id);
-      const applied = await bolt.get('meta', 'consistent_index');
-      return isListed && applied !== undefined && applied.readBigUInt64BE() > BigInt(voters);
+      return isListed && (await appliedIndexOf(bolt)) > BigInt(voters);
     });
   } catch {
     // The old data is often missing or damaged: that is why it is being restored.

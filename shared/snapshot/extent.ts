@@ -20,6 +20,10 @@ export interface Extent {
   compactRevision: bigint;
 }
 
+/** How many entries of raft's log the database has applied. */
+export const appliedIndexOf = async (bolt: Bolt) =>
+  (await bolt.get('meta', 'consistent_index'))?.readBigUInt64BE() ?? 0n;
+
 export async function readExtent(bolt: Bolt): Promise<Extent> {
   if (!bolt.buckets.has('key')) throw corrupt('This bbolt database is not from etcd 3: it has no "key" bucket.');
   const edge = await bolt.rightEdge(bolt.bucket('key'));

@@ -196,7 +196,9 @@ test.each([
   write('stopped/etcd.yaml', JSON.stringify({ metadata: { name: 'etcd' }, spec }));
   expect((await open()).toDo).toEqual([]);
   write('manifests/etcd.yaml', text);
-  await expect(open()).rejects.toMatchObject({ hint: expect.stringContaining(`Move ${dir}/manifests/etcd.yaml out`) });
+  await expect(open()).rejects.toMatchObject({
+    hint: expect.stringContaining(`Move ${dir}/manifests/etcd.yaml into ${dir}/stopped`),
+  });
 });
 
 test("another program's broken manifest is no obstacle", async () => {

@@ -63,6 +63,7 @@ async function copyRecipients(transfer: Transfer, from: Side, to: Side): Promise
 
 function destinationHint({ code, details, hint }: LifeboatError): string | undefined {
   if ('profile' in details) return hint;
+  if (hint.includes('--folder')) return 'Check --to-folder, and that its disk is mounted.';
   if ('bucketRegion' in details) {
     const region = details.bucketRegion ?? 'REGION';
     return `Give --to-region ${region}, and a --to-endpoint that serves it: for AWS, https://s3.${region}.amazonaws.com.`;
@@ -87,7 +88,7 @@ async function copyOnce(transfer: Transfer, options: CopyOptions) {
   transfer.isOvertaken = false;
   const from = await readSide(source);
   await requireBackups(from);
-  await destination.createIfFolder();
+  await destination.createIfFolder().catch(blameDestination(destination));
   const to = await readSide(destination).catch(blameDestination(destination));
   await refuseItself(source, destination);
   refuseOtherHistory(from, to);

@@ -47,10 +47,10 @@ async function newestKit(store: Store, { id, host }: GetOptions): Promise<Kit> {
   const heads = groupBy(kits, seriesOf).flatMap((series) => series.slice(0, 1));
   if (heads.length > 1) {
     const choices = heads.map((kit) => `${kit.id} (${kit.host}: ${kit.sources.join(' ')})`);
-    throw usage(
-      `Several kits could be meant: ${choices.join(', ')}.`,
-      `Give the id that \`lifeboat plan\` names${host ? '' : ', or --host'}.`,
-    );
+    const hint = heads.every((kit) => kit.host === newest.host)
+      ? 'They hold different files of one host. Get each one that you need by its id.'
+      : 'Give the id that `lifeboat plan` names for this host, or --host.';
+    throw usage(`Several kits could be meant: ${choices.join(', ')}.`, hint);
   }
   checkOtherKeys(store, newest, kits, id === 'latest');
   return newest;

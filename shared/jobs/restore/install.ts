@@ -11,6 +11,7 @@ import { withDatabase } from '../../snapshot/database-file.ts';
 import { type Drafter, ownDrafter, stockDrafter } from './draft.ts';
 import { type PlaceOptions, type Places, requireFree } from './places.ts';
 import { refuseRunningPeers } from './running-peers.ts';
+import { elsewhereWarnings } from './start-settings.ts';
 import type { Supply } from './supply.ts';
 
 export interface InstallOptions extends PlaceOptions {
@@ -93,6 +94,7 @@ export async function install(context: Context, places: Places, job: Installatio
     dataHome,
   );
 
+  warnings.push(...elsewhereWarnings(places.etcds));
   for (const warning of warnings) context.report.warn(warning);
   return { dataDir: data.path, movedAside, warnings, ...(options.check && { checkedOnly: true, toDo }) };
 }

@@ -7,7 +7,9 @@ import { History } from '../../history/history.ts';
 import type { Source } from '../../history/source.ts';
 import type { Listed } from '../../model/manifest.ts';
 import { withPointFile } from '../../points/point.ts';
+import type { Bolt } from '../../snapshot/bolt.ts';
 import { withDatabase } from '../../snapshot/database-file.ts';
+import { appliedIndexOf } from '../../snapshot/extent.ts';
 import { keyName } from '../../snapshot/keyspace.ts';
 import { decodeKeyValue, isTombstone } from '../../snapshot/records.ts';
 import type { Recorded } from '../../snapshot/segment.ts';
@@ -29,6 +31,8 @@ export interface Likeness {
   newestShared: bigint;
   /** Missing keys that are newer than that write. Either they were deleted since, or the cluster never had them. */
   unexplained: number;
+  /** How much of raft's log the snapshot had applied. */
+  appliedIndex: bigint;
 }
 
 /** Why a cluster did not start from a snapshot, or cannot be shown to have. */
@@ -37,8 +41,10 @@ export interface Mismatch {
   reason: string;
 }
 
-const keysOf = (source: Source, point: Point) =>
-  withPointFile(source, point, (path) => withDatabase(path, source.signal, fingerprintsIn));
+const read = async (bolt: Bolt) => ({ stored: await fingerprintsIn(bolt), appliedIndex: await appliedIndexOf(bolt) });
+
+const readPoint = (source: Source, point: Point) =>
+  withPointFile(source, point, (path) => withDatabase(path, source.signal, read));
 
 function differingKeys(stored: Fingerprints, live: Fingerprints): Set<string> {
   const names = [...stored.keys(), ...live.keys()];
@@ -142,7 +148,7 @@ export async function likenessTo(
     return mismatch(`It is at revision ${now.revision}, below ${point ? '' : "the snapshot's "}${start}.`);
 
   source.report.info(`Comparing the cluster with snapshot ${snapshot.id}.`);
-  const stored = await keysOf(source, point ?? pointOf(snapshot));
+  const { stored, appliedIndex } = await readPoint(source, point ?? pointOf(snapshot));
   // Every cluster was empty once, so an empty snapshot is compared with what the cluster holds now.
   const wasEmpty = stored.size === 0;
   const reading = await cluster.nearest(wasEmpty ? now.revision : start);
@@ -163,5 +169,5 @@ export async function likenessTo(
   if (!counts.same && !(exact && wasEmpty))
     return mismatch('None of its keys is as stored, so nothing shows where it came from.');
   if (lacksMost) return mismatch(`It lacks ${counts.missing} of the ${stored.size} stored keys.`);
-  return { snapshot, revision, exact, ...counts };
+  return { snapshot, revision, exact, appliedIndex, ...counts };
 }

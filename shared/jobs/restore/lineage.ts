@@ -3,7 +3,7 @@ import { collect } from '../../core/async.ts';
 import { isDamage, LifeboatError } from '../../core/errors.ts';
 import { plural } from '../../core/text.ts';
 import type { EtcdSettings } from '../../etcd/etcd-access.ts';
-import { withSurvey } from '../../etcd/survey.ts';
+import { type Member, withSurvey } from '../../etcd/survey.ts';
 import type { Point } from '../../history/choose-point.ts';
 import type { Source } from '../../history/source.ts';
 import type { Listed } from '../../model/manifest.ts';
@@ -12,6 +12,9 @@ import { type Likeness, likenessTo, type Mismatch } from './likeness.ts';
 import { LiveKeys } from './live-keys.ts';
 
 const CHECK_DATA_DIR = 'It did not start from the restored data: check --data-dir on each member.';
+
+const MAY_BE_OLD_DATA =
+  'Nothing shows that this cluster was restored: it has its old id, as long a log as if it had run on, and later changes. If you have just restored it, check that etcd uses that --data-dir.';
 
 export interface Lineage {
   snapshotId: string;
@@ -134,6 +137,17 @@ function warningsFor(found: Likeness, keysNow: number, newer: Listed | undefined
   return warnings;
 }
 
+/** The cluster that was backed up descends from its snapshot too. A restore starts raft's log anew, and so leaves it shorter. */
+function mayHaveRunOn(
+  { snapshot, revision, appliedIndex }: Likeness,
+  clusterId: string,
+  status: Member['status'],
+): boolean {
+  const now = BigInt(status.header.revision);
+  const newEntries = BigInt(status.raftIndex) - appliedIndex;
+  return clusterId === snapshot.clusterId && now > revision && newEntries >= now - BigInt(snapshot.revision);
+}
+
 /** Throws unless the cluster started from the expected snapshot, or from any stored one if none is expected. */
 export async function compareWithStore(
   source: Source,
@@ -148,7 +162,7 @@ export async function compareWithStore(
   const afterReset = await takenAfterReset(source, snapshots);
 
   return withSurvey(settings, source.signal, async (survey) => {
-    const { connection, clusterId } = survey.member(survey.source);
+    const { connection, clusterId, status } = survey.member(survey.source);
     const cluster = new LiveKeys(connection, expected.compactRevision);
     // A cluster always matches its own backups, however it began.
     const leftOut = afterReset.filter((each) => each.clusterId === clusterId);
@@ -164,13 +178,15 @@ export async function compareWithStore(
     const later = snapshots.filter((each) => each.id > snapshot.id && !haveSameContent(each, snapshot));
     const newer = later.find((each) => mayUse(each, 'restore') && !afterReset.includes(each));
     const now = await cluster.now();
+    const warnings = warningsFor(found, now.count, newer, afterReset);
+    if (expected.snapshot && mayHaveRunOn(found, clusterId, status)) warnings.push(MAY_BE_OLD_DATA);
     return {
       snapshotId: snapshot.id,
       revision: String(revision),
       exact,
       keys: { same, changed, missing },
       newerSnapshotId: newer?.id ?? null,
-      warnings: warningsFor(found, now.count, newer, afterReset),
+      warnings,
     };
   });
 }

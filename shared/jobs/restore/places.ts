@@ -4,7 +4,7 @@ import type { EtcdSetup } from '../../config/etcd-setup.ts';
 import { hasCode, usage } from '../../core/errors.ts';
 import { isWithin, realPathOf } from '../../core/files.ts';
 import { isLogData, isMemberData } from '../../datadir/contents.ts';
-import { Destination, refuseBrokenLink, removeDrafts } from '../../datadir/destination.ts';
+import { Destination, removeDrafts, requireFolderPath } from '../../datadir/destination.ts';
 import { refuseInnerFolder, refuseOuterFolder, refuseUnknownWal } from '../../datadir/existing-member.ts';
 import { findOwner } from '../../datadir/owner.ts';
 import type { Account } from '../../model/account.ts';
@@ -52,7 +52,7 @@ function accountOf(owner: string, setups: EtcdSetup[]): Account {
 export async function findPlaces(options: PlaceOptions): Promise<Directories> {
   const dataDir = realPathOf(options.dataDir);
   const walDir = options.walDir ? realPathOf(options.walDir) : undefined;
-  for (const dir of [dataDir, walDir]) if (dir) await refuseBrokenLink(dir);
+  for (const dir of [dataDir, walDir]) if (dir) await requireFolderPath(dir);
   if (walDir && isWithin(join(dataDir, 'member'), walDir)) {
     throw usage(
       `--wal-dir ${walDir} would hold the database too.`,

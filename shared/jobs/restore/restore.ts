@@ -1,5 +1,6 @@
-import { initialClusterOf } from '../../config/host-values.ts';
+import { initialClusterOf, takeIdentity } from '../../config/host-values.ts';
 import { usage } from '../../core/errors.ts';
+import type { Reporter } from '../../core/reporter.ts';
 import {
   chooseMember,
   DEFAULT_NAME,
@@ -17,7 +18,7 @@ import { adviceFor } from './advice.ts';
 import { type BumpOptions, checkBumpOptions, chooseBump, startRevision } from './bump.ts';
 import { type InstallOptions, install } from './install.ts';
 import { clientPortWarnings, countVoters, readMembership } from './membership.ts';
-import { openPlaces } from './places.ts';
+import { openPlaces, type Places } from './places.ts';
 import { pointSupply } from './supply.ts';
 
 /** Mostly etcdutl's flags. */
@@ -49,6 +50,15 @@ const bumpsWouldDiffer = () =>
     "Kubernetes' data gets a revision bump, and members that each choose one would disagree on the revision.",
     '`lifeboat plan --initial-cluster …` fixes it once, and prints the command for each member. Or give every member the same --bump-revision with --mark-compacted, or --no-bump.',
   );
+
+/** A unit or a manifest that has the directory says who the member is, as it would if a flag named it. */
+function asItsOwnMember(given: RestoreOptions, { setups: [host] }: Places, report: Reporter): RestoreOptions {
+  if (!host || given.host || given.initialCluster || given.isHealing) return given;
+  const { values } = takeIdentity(host, given);
+  if (values.name || values.initialAdvertisePeerUrls)
+    report.info(`${host.file} has this data directory, and says who the member is.`);
+  return { ...given, ...values, host };
+}
 
 /** Settles who this member is, and refuses whatever each member of a cluster could settle differently. */
 function identityOf(request: PointRequest, options: RestoreOptions): Identity {
@@ -105,10 +115,11 @@ function requireLoneMember(voters: number, snapshotId: string, { member }: Ident
 }
 
 /** Makes one member's data directory. */
-export async function restore(source: Source, request: PointRequest, options: RestoreOptions): Promise<RestoreResult> {
+export async function restore(source: Source, request: PointRequest, given: RestoreOptions): Promise<RestoreResult> {
+  const places = await openPlaces(given);
+  const options = asItsOwnMember(given, places, source.report);
   const identity = identityOf(request, options);
   const bumped = Boolean(options.kubernetes || options.bumpRevision);
-  const places = await openPlaces(options);
   const { point, notes } = await pointToRestore(source, request);
   const { id, quorum } = point.base;
   requireLoneMember(quorum?.voters ?? 1, id, identity, options);

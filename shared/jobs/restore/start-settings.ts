@@ -89,6 +89,18 @@ function refuseUnread({ setup, unread, fixedFlags, mayStartEtcd }: EtcdUnit, { d
   );
 }
 
+/** A restore elsewhere may be a trial, or the first step of a move, so it is not refused. */
+export function elsewhereWarnings({ dataDir, named, manifests, found, isTaken }: HostEtcds): string[] {
+  // A pod comes before a unit, since Debian's may lie unused on a kubeadm host.
+  const setups = [named, ...manifests.map(({ setup }) => setup), ...found];
+  const usual = setups.find((setup) => setup && directoryOf(setup, 'data-dir'));
+  if (isTaken || !usual) return [];
+  const data = directoryOf(usual, 'data-dir');
+  return [
+    `${usual.file} keeps etcd's data in ${data}, so that etcd will not start from ${dataDir}. Restore with --data-dir ${data}, or change its settings.`,
+  ];
+}
+
 /** Returns the settings that etcd may start with: the file that was named, and then every other that has the directory. */
 export function checkStartSettings(host: HostEtcds, walDir: string | undefined): EtcdSetup[] {
   const { dataDir, named, units, found, onDirectory, namedHere } = host;

@@ -1,6 +1,7 @@
 // Refuses whatever would start etcd in the middle of a restore.
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { manifestFolders } from '../../config/distributions/kubeadm.ts';
 import type { Manifest } from '../../config/etcd-manifests.ts';
 import { LifeboatError, usage } from '../../core/errors.ts';
 import { runsSystemd } from '../install/systemd.ts';
@@ -74,7 +75,7 @@ export function requireNoStart(host: HostEtcds, { check }: { check?: boolean }):
   if (manifests.length) {
     demand(
       'A manifest of the control plane is in place. etcd must not start in the middle of the restore, and the rest must not see its data before it is proved.',
-      `Move ${manifests.join(' and ')} out of that folder, and wait until each pod has stopped.`,
+      `Move ${manifests.join(' and ')} into ${manifestFolders().stopped}/ (make it if it is missing), and wait until each pod has stopped.`,
     );
   }
   const units = startingUnits(host);

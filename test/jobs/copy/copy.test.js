@@ -227,6 +227,7 @@ test('it refuses itself, an empty source, another history, and plain backups amo
   expect(existsSync(inner)).toBe(false);
   const byPrefix = await source.error('copy', '--to-folder', from, '--to-store-prefix', 'default/x');
   expect(byPrefix.message).toMatch(/lies inside the source/);
+  expect((await source.error('copy', '--to-folder', import.meta.filename)).hint).toContain('--to-folder');
   expect((await source.error('copy')).code).toBe('usage');
   expect((await source.error('copy', '--to-bucket', 's3://one/two')).hint).toContain('--to-store-prefix');
   expect((await source.error(...copy, '--cluster', 'typo')).code).toBe('no-backup');

@@ -147,7 +147,10 @@ test('a kit is stored again only for new content, new recipients or damage, what
   const { kit } = await put(cli, 'cp-1', one);
   await put(cli, 'cp-2', two);
   expect(await put(cli, 'cp-1', one)).toMatchObject({ stored: false, kit });
-  expect((await cli.error('kit', 'get', '-o', scratch(), '--identity', keyFile)).message).toContain('Several kits');
+  expect(await cli.error('kit', 'get', '-o', scratch(), '--identity', keyFile)).toMatchObject({
+    message: expect.stringContaining('Several kits'),
+    hint: expect.stringContaining('--host'),
+  });
 
   const key = `again/kits/${kit.id}.tar.age`;
   await world.write(key, flipped(await world.read(key)));

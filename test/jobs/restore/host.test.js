@@ -60,6 +60,7 @@ test.each([
   ["the folder above a unit's", (dir) => ({ dataDir: join(dir, 'default') }), '/default.'],
   ["a unit's own log", (dataDir) => ({ dataDir, args: ' --wal-dir /nonexistent' }), 'Give --wal-dir /nonexistent'],
   ['a unit that cannot be read', (dataDir) => ({ dataDir, environmentFile: tempDir() }), 'Put that file back'],
+  ['a file', (dir) => void write(dir, ''), 'Name a directory'],
   ['a link to nowhere', (dir) => symlinkSync('/nonexistent', dir), 'Mount the disk'],
 ])('%s is refused', async (_, prepare, hint) => {
   const dataDir = scratch('etcd');
@@ -135,6 +136,22 @@ test('a manifest in place is a step to do, and a stray copy is refused, with or 
   write(join(dir, 'manifests/.etcd.yaml.swp'), pod(dataDir));
   write(join(dir, 'manifests/notes.txt'), '{ not YAML');
   await onHost.ok('restore', '--kubeadm');
+});
+
+test('the manifest that has the directory says who the member is, with or without --kubeadm', async () => {
+  const hosts = await emptyHosts();
+  const [dir, { dataDir }] = [tempDir(), hosts.member(0)];
+  const [, peerUrl] = hosts.initialCluster.split('=');
+  write(join(dir, 'stopped/etcd.yaml'), pod(dataDir, `--initial-advertise-peer-urls=${peerUrl}`));
+  const onHost = cli.with({ LIFEBOAT_KUBEADM_DIR: dir });
+  expect(await onHost.json('restore', '--data-dir', dataDir)).toMatchObject({ name: 'm1', warnings: [] });
+  const { members } = await (await hosts.start()).client().cluster.memberList({});
+  expect(members).toMatchObject([{ peerURLs: [peerUrl] }]);
+
+  for (const way of [['--kubeadm'], []]) {
+    const { warnings } = await onHost.json('restore', ...way, '--data-dir', scratch('typo'), '--check');
+    expect(warnings).toContainEqual(expect.stringContaining(`Restore with --data-dir ${dataDir}`));
+  }
 });
 
 test('a tool that is older than the snapshot is refused', async () => {

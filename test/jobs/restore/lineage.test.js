@@ -4,7 +4,7 @@ import { fill } from '../../../local/data.ts';
 import { Cluster } from '../../../local/etcd.ts';
 import { journaled } from '../../support/journal.js';
 import { restoreInto } from '../../support/restore.js';
-import { deploy, etcd } from '../../support/world.js';
+import { commandLine, deploy, etcd, scratch } from '../../support/world.js';
 
 const live = (cluster, ...args) => ['verify', '--live', '--endpoints', cluster.endpoints, ...args];
 const REFUSED = { exit: 5, code: 'members-differ' };
@@ -124,4 +124,21 @@ test('a restore to a revision is found in the journal, though a bump hides it an
     exact: false,
     keys: { same: 1, changed: 1, missing: 0 },
   });
+});
+
+test('a cluster that ran on is not taken for its restore, though both have one id', async () => {
+  const cluster = await Cluster.start();
+  const cli = commandLine({ LIFEBOAT_FOLDER: scratch('store') });
+  await putEach(cluster.client(), 'abcdefghijklmnopqrst');
+  const { id, clusterId } = await cli.json('backup', '--endpoints', cluster.endpoints);
+  await putEach(cluster.client(), 'a', 'bad');
+  expect((await cli.json(...live(cluster, id))).warnings).toEqual([expect.stringMatching(/^Nothing shows that/)]);
+
+  await cluster.stop();
+  const member = ['--data-dir', cluster.member(0).dataDir, '--initial-cluster', cluster.initialCluster];
+  await cli.ok('restore', ...member, '--force');
+  await cluster.start();
+  await putEach(cluster.client(), 'a', 'later');
+  expect((await cli.json(...live(cluster, id))).warnings).toEqual([]);
+  expect((await cli.json('backup', '--endpoints', cluster.endpoints)).clusterId).toBe(clusterId);
 });

@@ -70,7 +70,7 @@ describe.skipIf(process.getuid() !== 0)('after a restore as root', () => {
     writeFileSync(config, JSON.stringify({ folder: cli.env.LIFEBOAT_FOLDER, etcdConfig: environmentFile }));
     const env = { PATH: fakeSystemd({ dataDir, environmentFile, user: UID }) };
     const command = [process.execPath, CLI, 'restore', '--if-empty', '--config', config];
-    const { code, stderr } = await run('/bin/sh', ['-c', 'umask 077; exec "$@"', 'sh', ...command], { env });
+    const { code, stderr } = await run('/bin/sh', ['-c', 'umask 177; exec "$@"', 'sh', ...command], { env });
     expect(code, stderr).toBe(0);
     expect(await startAsEtcd(dataDir, ['--wal-dir', walDir])).toBe('yes');
   });
