@@ -122,6 +122,8 @@ test('with no backup and no journal, one command brings back a namespace, and to
     make.claim('shop', 'orders', 'orders'),
     make.secret('shop', 'token'),
   );
+  // A controller that has not seen the first image makes no ReplicaSet for it.
+  await present('pods/shop/web-');
   await api.kubectl('set', 'image', 'deployment/web', 'web=web:2', '-n', 'shop');
   const volumesAreBound = async () => (await get('pv')).items.every(({ status }) => status.phase === 'Bound');
   await waitFor('the volumes', volumesAreBound);
@@ -195,6 +197,7 @@ test('a deleted CRD comes back with its resources and what they owned, from a sn
   await create(make.namespace('lab'));
   const gadget = await createOne(make.custom('Gadget', 'lab', 'first', { spec: { size: 3 } }));
   await create(make.custom('Gadget', 'bystander', 'second'), make.configMap('lab', 'first', make.ownedBy(gadget)));
+  await present('configmaps/lab/kube-root-ca.crt');
   const before = await contents('lab', 'gadgets,cm');
   await cli.ok('backup');
   await api.kubectl('delete', 'crd', 'gadgets.example.com');

@@ -80,6 +80,8 @@ async function fill(server) {
   const live = (line) => server.kubectl(...words(line));
   for (const name of ['shop', 'empty']) await live(`create namespace ${name}`);
   await live('create deployment web -n shop --image web:1 --replicas 2');
+  // A controller that has not seen the first image makes no revision of it.
+  await waitFor('the first Pods', () => live('get pods -n shop -o name'));
   await live('set image deployment/web -n shop web=web:2');
   await server.apply([widgets({ ...FIELDS, dropped: { type: 'string' } })]);
   await live('wait --for condition=Established crd/widgets.example.com');
@@ -294,7 +296,8 @@ describe('lifeboat kubectl', () => {
 
   test("it passes on a signal, and kubectl's exit code", async () => {
     const watching = cli.spawn('kubectl', '--file', file, '--', ...words('get cm settings -n shop -w'));
-    await watching.until(async () => /settings +1/.test(watching.log));
+    // kubectl prints the object before it opens the watch, whose answer has the warning.
+    await watching.until(async () => /settings +1/.test(watching.log) && watching.log.includes('Warning: This is'));
     await watching.stop('SIGTERM');
     expect(watching.log).toContain('a watch sees no change');
     expect((await watching.finished).code).toBe(1);
