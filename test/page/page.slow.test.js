@@ -232,6 +232,8 @@ describe('under Kubernetes', () => {
 
   test.each([1024, 640])('no screen is wider than a window of %i px', async (width) => {
     const { page, show } = await openObject('deployment', 'gateway');
+    // A fixed revision may lie in the blind spot, since the controllers' pace decides where that is.
+    const { items } = await ui.ask('deletions', { search: 'shop', kind: 'namespace' });
     await page.setViewportSize({ width, height: 768 });
     const overflowing = () =>
       page.$$eval(
@@ -242,7 +244,7 @@ describe('under Kubernetes', () => {
       [page.url().split('#/')[1], '.plan'],
       ['overview', '.rows'],
       ['timeline', '.plan'],
-      ['objects?at=500', 'table'],
+      [`objects?at=${items[0].lastAliveRevision}`, 'table'],
     ]) {
       await show(view);
       await page.locator(`.${view.split('?')[0]}-screen ${last}`).waitFor();
