@@ -61,6 +61,7 @@ test('it backs up at once, serves only its two routes, stops with 0, and does no
 
   const again = await startAgent(cli, ...once('--prune-schedule', '1s'));
   await again.hasRun('prune', 2);
+  await again.reaches('store_readable', 1);
   expect(await again.value('last_backup_timestamp_seconds')).toBe(takenAt);
   expect(await cli.json('list')).toHaveLength(1);
 });
@@ -216,6 +217,7 @@ test('a drill that finds damage is reported by every agent, and is not retried i
   await finder.stop();
   const other = await startAgent(cli, ...once('--prune-schedule', '1s'));
   await other.hasRun('prune', 2);
+  await other.reaches('store_readable', 1);
   expect(await other.value('drill_failed')).toBe(1);
   expect(runsIn(folder).filter(({ job }) => job === 'verify')).toHaveLength(1);
 });

@@ -1,6 +1,7 @@
 // An agent looks healthy only while its own etcd is backed up, into its own store.
-import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, globSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { tempDir } from '../../../local/processes.ts';
 import { HOUR } from '../../../shared/core/units.ts';
 import { once, startAgent } from '../../support/agent.js';
 import { hostClockOffBy } from '../../support/clock.js';
@@ -73,13 +74,18 @@ test('a cluster that is restored with its old id and a bump is backed up at once
 
 test('an unmounted disk is remembered across restarts, until it is back or the file is removed', async () => {
   const folder = scratch('store');
-  const cli = onFolder(folder, await clusterOf('a'));
+  const XDG_STATE_HOME = tempDir('state');
+  const cli = onFolder(folder, await clusterOf('a')).with({ XDG_STATE_HOME });
   async function run(check) {
     const agent = await startAgent(cli, ...once());
     await check(agent);
     return agent.stop();
   }
-  await run(hasBackup);
+  await run(async (agent) => {
+    await hasBackup(agent);
+    // A backup that lands during a reading is in the gauges at once, and is noted only by the next reading.
+    await agent.until('its note', () => globSync('lifeboat/agent-*.seen', { cwd: XDG_STATE_HOME }).length);
+  });
   renameSync(folder, `${folder}.disk`);
   await run((agent) => says(agent, 'folder-missing'));
   expect(existsSync(folder)).toBe(false);
