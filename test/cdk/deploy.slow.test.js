@@ -111,21 +111,25 @@ const step = (env, code) =>
     { env },
   );
 
+/** Other files make buckets in the same moto meanwhile. It names each after its stack. */
+async function smokeBuckets() {
+  const { Buckets } = await new S3(clientOptions(servers.moto)).listBuckets({});
+  return Buckets.map(({ Name }) => Name).filter((name) => name.includes('smoke'));
+}
+
 // It needs the first test's bootstrap.
 test('smoke:aws deploys to moto and removes what it made', async () => {
   const moto = servers.moto.replace('127.0.0.1', 'localhost');
-  const buckets = async () => (await new S3(clientOptions(moto)).listBuckets({})).Buckets.map(({ Name }) => Name);
-  const before = await buckets();
+  const before = await smokeBuckets();
   await step(motoEnv(moto), `deploy('Smoke', ['-c', 'endpoints=${endpoints}', '--method', 'direct'], signal)`);
-  expect(await buckets()).toHaveLength(before.length + 1);
+  expect(await smokeBuckets()).toHaveLength(before.length + 1);
   await step(motoEnv(moto), "remove('Smoke')");
-  expect(await buckets()).toEqual(before);
+  expect(await smokeBuckets()).toEqual(before);
 });
 
 test('smoke:aws removes its stack after Ctrl-C', async () => {
   const moto = servers.moto.replace('127.0.0.1', 'localhost');
-  const buckets = async () => (await new S3(clientOptions(moto)).listBuckets({})).Buckets.map(({ Name }) => Name);
-  const before = await buckets();
+  const before = await smokeBuckets();
   const args = ['scripts/smoke/main.ts', '-c', `endpoints=${endpoints}`, '--method', 'direct'];
   const relay = await AwsRelay.start(servers.moto);
   const env = { ...motoEnv(moto), AWS_ENDPOINT_URL_CLOUDFORMATION: relay.url };
@@ -133,7 +137,7 @@ test('smoke:aws removes its stack after Ctrl-C', async () => {
   let whileDeploying;
   relay.intercept = async ({ operation }, forward) => {
     const reply = await forward();
-    if (operation === 'CreateStack') whileDeploying = await buckets();
+    if (operation === 'CreateStack') whileDeploying = await smokeBuckets();
     // The second must not stop the removal.
     if (operation === 'CreateStack' || operation === 'DeleteStack') smoke.process.kill('SIGINT');
     return operation === 'CreateStack' ? new Promise(() => {}) : reply;
@@ -141,7 +145,7 @@ test('smoke:aws removes its stack after Ctrl-C', async () => {
   expect([(await smoke.finished).code, smoke.log]).toEqual([1, expect.stringContaining('stopped before its end')]);
   expect(smoke.log).not.toContain('not fully removed');
   expect(whileDeploying).toHaveLength(before.length + 1);
-  expect(await buckets()).toEqual(before);
+  expect(await smokeBuckets()).toEqual(before);
 }, 300_000);
 
 test('smoke:aws backs up and downloads on the local stack, and fails if doctor does', async () => {
