@@ -57,9 +57,11 @@ describe.each(['3.5', '3.4'])('etcd %s', (version) => {
       await lease.put(key).value('x');
       return lease;
     };
-    const early = await leased('granted before', 2);
+    // Long enough to outlast a late renewal, and the first read after the restore.
+    const shortTtl = 10;
+    const early = await leased('granted before', shortTtl);
     await world.backup();
-    const late = await leased('granted after', 2);
+    const late = await leased('granted after', shortTtl);
     const ended = await leased('ended', 1000);
     const { header } = await ended.put('ended too').value('x');
     await ended.revoke();

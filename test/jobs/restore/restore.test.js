@@ -193,12 +193,13 @@ test('--kubernetes goes past every revision that was ever seen, also on a second
 
 test('auth, leases and alarms survive, and leased keys still expire', async () => {
   const cluster = await etcd();
+  // Before the lease, since its renewals stand still while this process synthesizes a stack.
+  const own = await deploy(cluster);
   const client = cluster.client();
   const lease = client.lease(5);
   await lease.put('leased').value('soon gone');
   const leaseId = await lease.grant();
   await client.maintenance.alarm({ action: 1, memberID: '1', alarm: 1 });
-  const own = await deploy(cluster);
   await enableAuth(cluster);
   await own.cli.ok('backup', '--user', `root:${PASSWORD}`);
   lease.release();
