@@ -29,6 +29,8 @@ const rules = [{ apiGroups: ['none.example.com'], apiVersions: ['v1'], resources
 const clientConfig = { url: 'https://127.0.0.1/never' };
 const webhooks = [{ name: 'a.example.com', rules, clientConfig, sideEffects: 'None', admissionReviewVersions: ['v1'] }];
 const matchConstraints = { resourceRules: rules };
+/** Halfway through a day of its age, so that two servers which are asked at different moments give the same age. */
+const eventTime = new Date(Date.now() - 100.5 * 86_400_000).toISOString().replace(/\.\d+/, '.000060');
 
 const sample = (apiVersion, kind, fields, name = NAME) => ({ apiVersion, kind, metadata: { name }, ...fields });
 
@@ -47,7 +49,7 @@ export const builtInSamples = ({ certificate, request }) => [
   sample('v1', 'PersistentVolume', { spec: { ...volume, capacity: { storage: '1Gi' }, hostPath: { path: '/data' } } }),
   sample('v1', 'Node', { spec: { unschedulable: true } }),
   sample('events.k8s.io/v1', 'Event', {
-    eventTime: '2026-01-02T03:04:05.000060Z',
+    eventTime,
     regarding: { kind: 'Pod', namespace: 'default', name: NAME },
     reportingController: 'example.com/test',
     reportingInstance: 'one',

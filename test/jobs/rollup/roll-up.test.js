@@ -220,7 +220,9 @@ test('what is young is left alone, and prune rolls up too', async () => {
   const mistyped = await cli.error('rollup', '--cluster', 'defualt');
   expect(mistyped).toMatchObject({ exit: 4, hint: expect.stringContaining('holds default') });
   const store = copyOf('plain');
-  for (const name of store.names()) store.write({ name: name.replace(/^\d{4}/, '2020') }, store.read({ name }));
+  // The names keep their order across a new year, and a leap day stays one.
+  const aged = (name) => name.replace(/^\d{4}/, (year) => year - 8);
+  for (const name of store.names()) store.write({ name: aged(name) }, store.read({ name }));
   expect((await store.cli.ok('prune')).stdout).toMatch(/It also rolls up \d+ journal objects/);
   expect((await store.cli.ok('prune', '--apply')).stderr).toContain('Stored 2 roll-ups, and removed 0');
 });
