@@ -171,7 +171,7 @@ describe('serve', () => {
     ['describe pods -n shop', /Controlled By: +ReplicaSet\/web-/],
     ['describe secret login -n shop', /sizes are not the real ones.*password: +\d+ bytes/s],
     ['events -n shop --for deployment/web', /ScalingReplicaSet +Deployment\/web/],
-    ['get pods -n shop -o wide', /NAME +READY +STATUS.*NODE.*\nweb-\S+ +0\/1 +Pending +0 +\d+s/],
+    ['get pods -n shop -o wide', /NAME +READY +STATUS.*NODE.*\nweb-\S+ +0\/1 +Pending +0 +(\d+s|\dm)/],
     ['auth can-i list pods', /^yes/],
     ['auth can-i delete pods', /^no/],
   ])('kubectl %s', async (line, expected) => {
