@@ -81,7 +81,7 @@ test('no summary keeps a pruned manifest, even one that a lock kept from being d
   expect(await versions()).toEqual([second, first]);
   world.s3Relay.intercept = async ({ operation }, forward) => {
     const reply = await forward();
-    const aged = String(reply.body).replace(/(?<=<LastModified>)\d{4}/g, '2001');
+    const aged = String(reply.body).replace(/(?<=<LastModified>)\d{4}/g, '2000');
     return operation === 'ListObjectVersions' ? { ...reply, body: Buffer.from(aged) } : reply;
   };
   await cli.ok('prune', '--apply', '--undo-period', '1d', ...rules);

@@ -151,7 +151,7 @@ test("a checkpoint from a fast clock does not become the journal's end", async (
   const { client, world, journal } = await journaled();
   await journal();
   const [key] = await named(world, '.checkpoint.json');
-  await world.write(key.replace(/journal\/\d{4}/, 'journal/2999'), await world.read(key));
+  await world.write(key.replace(/journal\/\d{4}/, 'journal/2996'), await world.read(key));
   await client.put('a').value('b').then(journal);
   expect((await world.cli.json('fetch', '--time', 'now', '-o', scratch())).file.revision).toBe('2');
 });

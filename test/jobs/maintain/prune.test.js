@@ -201,7 +201,7 @@ test('in an existing versioned bucket, space is freed after the undo period; Obj
   await world.cli.ok('pin', deletedByHand.id);
   world.s3Relay.intercept = async ({ operation }, forward) => {
     const reply = await forward();
-    const aged = String(reply.body).replace(/(?<=<LastModified>)\d{4}/g, '2001');
+    const aged = String(reply.body).replace(/(?<=<LastModified>)\d{4}/g, '2000');
     return operation === 'ListObjectVersions' ? { ...reply, body: Buffer.from(aged) } : reply;
   };
   expect(await world.stack.fire('PruneSchedule')).toMatchObject({ freed: 3, locked: 1 });
