@@ -4,17 +4,17 @@ import { createHash, createPrivateKey } from 'node:crypto';
 import { sha256 } from '../../core/bytes.ts';
 import { decodeText } from '../../core/settings-file.ts';
 import { parseSettingsYaml } from '../../core/settings-yaml.ts';
+import { CIPHERS, isEncryptionConfig, kmsName } from '../../kubernetes/decode/encryption-config.ts';
 import { fieldOf, listAt } from '../../kubernetes/object.ts';
 import type { Kit } from '../../model/kit-document.ts';
 import { attempt, authoritiesIn } from './authorities.ts';
 import type { Gathered } from './gather.ts';
 
 const PRIVATE_KEY = /-----BEGIN (?:RSA |EC )?PRIVATE KEY-----[^-]+-----END [A-Z ]+-----/;
-const CIPHERS = ['aescbc', 'aesgcm', 'secretbox'];
 
 function keyNamesOf(provider: unknown): string[] {
-  const kms = fieldOf(provider, 'kms');
-  if (kms) return [`kms:${fieldOf(kms, 'apiVersion') ?? 'v1'}:${fieldOf(kms, 'name')}`];
+  const kms = kmsName(provider);
+  if (kms) return [kms];
   return CIPHERS.flatMap((cipher) =>
     listAt(provider, cipher, 'keys').map((key) => `${cipher}:v1:${fieldOf(key, 'name')}`),
   );
@@ -24,8 +24,7 @@ function keyNamesOf(provider: unknown): string[] {
 export function encryptionKeysIn(text: string): string[] | undefined {
   if (!text.includes('EncryptionConfig')) return undefined;
   const config = attempt(() => parseSettingsYaml(text, Error, { firstOnly: true }));
-  // The API server still takes the older name.
-  if (!['EncryptionConfiguration', 'EncryptionConfig'].includes(String(fieldOf(config, 'kind')))) return undefined;
+  if (!isEncryptionConfig(config)) return undefined;
   return listAt(config, 'resources').flatMap((resource) => listAt(resource, 'providers').flatMap(keyNamesOf));
 }
 

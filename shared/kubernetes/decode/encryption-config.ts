@@ -12,6 +12,8 @@ const PROVIDERS_WITHOUT_KEYS = ['identity', 'kms'];
 
 export type Cipher = keyof typeof KEY_LENGTHS;
 
+export const CIPHERS = Object.keys(KEY_LENGTHS) as Cipher[];
+
 export interface EncryptionKey {
   cipher: Cipher;
   name: string;
@@ -31,6 +33,8 @@ export interface EncryptionConfig {
 const KINDS = ['EncryptionConfiguration', 'EncryptionConfig'];
 const HINT = "Give the file that kube-apiserver's --encryption-provider-config names.";
 const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
+
+export const isEncryptionConfig = (document: unknown) => KINDS.includes(String(fieldOf(document, 'kind')));
 
 const invalid = (path: string, fault: string) => usage(`The encryption configuration ${path} ${fault}.`, HINT);
 
@@ -66,26 +70,23 @@ function readKey(path: string, cipher: Cipher, key: unknown, place: string): Enc
 }
 
 function readProvider(path: string, provider: unknown, place: string): EncryptionKey[] {
-  const ciphers = Object.keys(KEY_LENGTHS) as Cipher[];
-  const cipher = ciphers.find((name) => fieldOf(provider, name));
+  const cipher = CIPHERS.find((name) => fieldOf(provider, name));
   if (cipher) {
     const keys = listAt(path, fieldOf(provider, cipher), 'keys', `${place}.${cipher}.`);
     return keys.map((key, index) => readKey(path, cipher, key, `${place}.${cipher}.keys[${index}]`));
   }
   if (PROVIDERS_WITHOUT_KEYS.some((name) => fieldOf(provider, name) !== undefined)) return [];
-  throw invalid(path, `has none of ${[...ciphers, ...PROVIDERS_WITHOUT_KEYS].join(', ')} at ${place}`);
+  throw invalid(path, `has none of ${[...CIPHERS, ...PROVIDERS_WITHOUT_KEYS].join(', ')} at ${place}`);
 }
 
-function kmsName(provider: unknown): string | undefined {
+export function kmsName(provider: unknown): string | undefined {
   const kms = fieldOf(provider, 'kms');
   return kms ? `kms:${fieldOf(kms, 'apiVersion') ?? 'v1'}:${fieldOf(kms, 'name')}` : undefined;
 }
 
 export async function readEncryptionConfig(path: string): Promise<EncryptionConfig> {
   const config = await readDocument(path);
-  if (!KINDS.includes(String(fieldOf(config, 'kind')))) {
-    throw invalid(path, 'does not have "kind: EncryptionConfiguration"');
-  }
+  if (!isEncryptionConfig(config)) throw invalid(path, 'does not have "kind: EncryptionConfiguration"');
   const entries = listAt(path, config, 'resources', '').map((entry, index) => {
     const providers = listAt(path, entry, 'providers', `resources[${index}].`);
     const keys = providers.map((provider, at) => readProvider(path, provider, `resources[${index}].providers[${at}]`));
