@@ -1,9 +1,11 @@
 import { defineConfig } from 'vitest/config';
 import { LongestFirst } from './test/support/longest-first.js';
 
-// A file's name says where it runs: `.unit.test.js` needs no server, `.slow.test.js` is long, and test/hosts/ boots machines.
+// A file's name says where it runs: `.unit.test.js` needs no server, `.slow.test.js` takes minutes, `.long.test.js` would
+// take too much of CI's time, and test/hosts/ boots machines.
 const UNIT = 'test/**/*.unit.test.js';
 const SLOW = 'test/**/*.slow.test.js';
+const LONG = 'test/**/*.long.test.js';
 const HOSTS = 'test/hosts/*.test.js';
 
 // In a worker that has run many tests, loading the CDK's validator can take minutes. cfn-lint checks every blueprint,
@@ -24,8 +26,9 @@ export default defineConfig({
     sequence: { sequencer: LongestFirst },
     projects: [
       project('unit', 60_000, { include: [UNIT] }),
-      project('main', 300_000, { ...withServers, include: ['test/**/*.test.js'], exclude: [UNIT, SLOW, HOSTS] }),
+      project('main', 300_000, { ...withServers, include: ['test/**/*.test.js'], exclude: [UNIT, SLOW, LONG, HOSTS] }),
       project('slow', 900_000, { ...withServers, include: [SLOW] }),
+      project('long', 900_000, { ...withServers, include: [LONG] }),
       project('hosts', 1_800_000, { ...withServers, include: [HOSTS] }),
     ],
   },

@@ -31,6 +31,7 @@ const TASKS = {
     args: [...VITEST, '--project', 'unit', '--project', 'main'],
   },
   'test:unit': { needs: [], args: [...VITEST, '--project', 'unit'] },
+  'test:long': { needs: [...STACK, 'moto', 'zstd', 'age', 'curl'], args: [...VITEST, '--project', 'long'] },
   'test:hosts': {
     needs: [...STACK, 'moto', 'kubernetes', 'helm'],
     args: [...VITEST, '--project', 'hosts', '--no-file-parallelism'],

@@ -3,11 +3,11 @@ import { BaseSequencer } from 'vitest/node';
 
 /** The files that take minutes, longest first. */
 const LONGEST = [
-  'test/faults/campaign.slow.test.js',
   'test/kubernetes/undelete.slow.test.js',
   'test/project/package.slow.test.js',
   'test/store/scale.slow.test.js',
   'test/cdk/terraform.slow.test.js',
+  'test/faults/campaign.slow.test.js',
   'test/jobs/journal/continuous.slow.test.js',
   'test/points/ended-lease.slow.test.js',
 ];
