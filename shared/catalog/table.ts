@@ -29,7 +29,7 @@ export class Table {
     this.#signal = signal;
   }
 
-  /** The same rows with a timeout of their own, for the writes that must still happen after a job is cancelled. */
+  /** The same rows with a timeout of their own, so that a cancelled job can release its lock. */
   forCleanup(): Table {
     return new Table(this.name, this.root, AbortSignal.timeout(CLEANUP_TIMEOUT));
   }

@@ -34,7 +34,7 @@ export class BucketRunBook implements RunBook {
   readonly #forCleanup: () => ObjectStore;
   readonly #folder: string;
 
-  /** `forCleanup` gives the same objects with a timeout of their own, for what must still be written after a cancel. */
+  /** `forCleanup` gives the same objects with a timeout of their own, so that a cancelled job can release its lock. */
   constructor(archive: Archive, forCleanup: () => ObjectStore) {
     this.#archive = archive;
     this.#objects = archive.objects;
@@ -65,13 +65,12 @@ export class BucketRunBook implements RunBook {
   }
 
   async recordStart(run: Run): Promise<void> {
-    await this.#putRun(this.#objects, this.#runKey(run.id, 'started.json'), run);
+    await this.#putRun(this.#runKey(run.id, 'started.json'), run);
   }
 
   async recordEnd(run: Run): Promise<void> {
-    const objects = this.#forCleanup();
-    await this.#putRun(objects, this.#runKey(run.id, 'json'), run);
-    await objects.discard(this.#runKey(run.id, 'started.json'));
+    await this.#putRun(this.#runKey(run.id, 'json'), run);
+    await this.#objects.discard(this.#runKey(run.id, 'started.json'));
   }
 
   async get(id: string): Promise<Run | undefined> {
@@ -145,9 +144,9 @@ export class BucketRunBook implements RunBook {
     return id && ID_PATTERN.test(id) ? id : undefined;
   }
 
-  async #putRun(objects: ObjectStore, key: string, run: Run): Promise<void> {
+  async #putRun(key: string, run: Run): Promise<void> {
     const body = encodeDocument({ formatVersion: FORMAT_VERSION, ...run });
-    await writeFor(run.job, objects.create(key, body, 'application/json'));
+    await writeFor(run.job, this.#objects.create(key, body, 'application/json'));
   }
 
   async #readRun(id: string): Promise<Run | undefined> {

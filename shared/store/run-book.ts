@@ -8,7 +8,6 @@ export interface RunBook {
   lockHolder(job: JobName): Promise<string | undefined>;
 
   recordStart(run: Run): Promise<void>;
-  /** Works even after the job has been cancelled. */
   recordEnd(run: Run): Promise<void>;
   get(id: string): Promise<Run | undefined>;
   /** `expected` is how many the caller will read, if it knows. */

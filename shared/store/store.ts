@@ -8,7 +8,7 @@ import type { Settings } from '../config/settings.ts';
 import type { Context } from '../core/context.ts';
 import { hasCode, LifeboatError, usage } from '../core/errors.ts';
 import type { Reporter } from '../core/reporter.ts';
-import { SECOND } from '../core/units.ts';
+import { formatDuration, SECOND } from '../core/units.ts';
 import { parseDocument } from '../model/document.ts';
 import { checkId } from '../model/ids.ts';
 import { clusterOf } from '../model/location.ts';
@@ -23,7 +23,7 @@ import type { RunBook } from './run-book.ts';
 import { TableIndex } from './table-index.ts';
 import { runBookIn } from './table-run-book.ts';
 
-/** For the writes that record a run's end, even a cancelled one's. */
+/** How long a run that has failed or was cancelled waits for each of its last writes. */
 export const CLEANUP_TIMEOUT = 8 * SECOND;
 
 export interface PassedOver {
@@ -77,6 +77,15 @@ export class Store implements Context {
     return new Store({ ...this.context, ...changes }, this.#place);
   }
 
+  /** The same store with a time limit of its own, for what must still be written after a cancel. */
+  forCleanup(limit = CLEANUP_TIMEOUT): Store {
+    const controller = new AbortController();
+    const message = `The store did not answer within ${formatDuration(limit)}.`;
+    const hint = 'Try again. If it persists, check the disk or the network that leads to it.';
+    setTimeout(() => controller.abort(new LifeboatError('deadline', message, hint)), limit).unref();
+    return this.with({ signal: controller.signal });
+  }
+
   /** The same bucket and table, for another cluster. */
   forCluster(root: string): Store {
     return new Store(this, { ...this.#place, root, reported: new Set() });
@@ -115,7 +124,7 @@ export class Store implements Context {
 
   get runs(): RunBook {
     if (this.hasTable) return runBookIn(this.table);
-    return new BucketRunBook(this.archive, () => this.#place.openObjects(AbortSignal.timeout(CLEANUP_TIMEOUT)));
+    return new BucketRunBook(this.archive, () => this.forCleanup().archive.objects);
   }
 
   /** The snapshots, newest first. One that cannot be read is reported and left out. */

@@ -18,7 +18,7 @@ export function runBookIn(table: Table): RunBook {
     tryLock: (job, holder) => tryLock(table, job, holder),
     lockHolder: (job) => lockHolder(table, job),
     recordStart: (run) => putRun(table, run),
-    recordEnd: (run) => putRun(table.forCleanup(), run),
+    recordEnd: (run) => putRun(table, run),
     get: (id) => read(id).then((run) => run && settle(run)),
     async *newestFirst(before, expected) {
       for await (const row of table.newestFirst('runs', before, expected)) yield settle(toRun(row));

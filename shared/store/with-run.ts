@@ -5,7 +5,7 @@ import { isoTime } from '../core/units.ts';
 import { newId } from '../model/ids.ts';
 import type { Lock } from '../model/lease.ts';
 import { failedWith, type JobName, type Run } from '../model/run.ts';
-import { CLEANUP_TIMEOUT, type Store } from './store.ts';
+import type { Store } from './store.ts';
 
 const LOCK_POLL_MS = 500;
 /** Bounds the size of a run's record. */
@@ -37,7 +37,7 @@ export async function tryLock(
     return await store.runs.tryLock(job, holder);
   } catch (error) {
     if (!store.signal.aborted) throw error;
-    const { runs } = store.with({ signal: AbortSignal.timeout(CLEANUP_TIMEOUT) });
+    const { runs } = store.forCleanup();
     await (await ifAble(runs.tryLock(job, holder)))?.release();
     throw error;
   }
@@ -81,6 +81,17 @@ function notingWarnings(store: Store, run: Run): Store {
   return store.with({ report: { ...store.report, warn } });
 }
 
+/** The work is done, so a slow store gets its usual time, and a cancel comes too late. */
+async function recordSuccess(store: Store, run: Run): Promise<void> {
+  const ended: Run = { ...run, state: 'succeeded', finishedAt: isoTime() };
+  try {
+    await store.runs.recordEnd(ended);
+  } catch (error) {
+    if (!store.signal.aborted) throw error;
+    await store.forCleanup().runs.recordEnd(ended);
+  }
+}
+
 /** Runs `work` under the job's lock, and records the attempt with its final state and its warnings. */
 export async function withRun<T>(
   store: Store,
@@ -88,15 +99,14 @@ export async function withRun<T>(
   options: RunOptions,
   work: (store: Store, run: Run) => Promise<T>,
 ): Promise<T> {
-  const { runs } = store;
   const { runId = newId(), scheduledAt, onlyIfNotable } = options;
   const run: Run = { id: runId, job, state: 'running', startedAt: isoTime(), scheduledAt };
   let lock: Lock | undefined;
   try {
     lock = await takeLock(store, job, run.id, options.lockWait);
-    if (!onlyIfNotable) await runs.recordStart(run);
+    if (!onlyIfNotable) await store.runs.recordStart(run);
     const result = await work(notingWarnings(store, run), run);
-    if (!onlyIfNotable || run.warnings) await runs.recordEnd({ ...run, state: 'succeeded', finishedAt: isoTime() });
+    if (!onlyIfNotable || run.warnings) await recordSuccess(store, run);
     return result;
   } catch (cause) {
     const error = toLifeboatError(cause);
@@ -105,7 +115,7 @@ export async function withRun<T>(
     const onlyStopped = !run.warnings && hasCode(store.signal.reason, 'interrupted');
     if ((onlyIfNotable && (onlyBusy || onlyStopped)) || isPutOffByDefrag(error)) throw error;
     try {
-      await runs.recordEnd({ ...run, ...failedWith(error), finishedAt: isoTime() });
+      await store.forCleanup().runs.recordEnd({ ...run, ...failedWith(error), finishedAt: isoTime() });
     } catch {
       // The run book is down too. The first failure is still the one to report.
     }

@@ -32,6 +32,6 @@ export async function checkStore(store: Store, mayDelete: boolean): Promise<[Che
     checks.push(write.state === 'ok' ? await check(name, () => run(scratch.small)) : skipped(name));
 
   // With a signal of its own, so that Ctrl-C leaves nothing behind either.
-  const cleanup = store.with({ signal: AbortSignal.timeout(CLEANUP_TIMEOUT) }).archive;
+  const cleanup = store.forCleanup(CLEANUP_TIMEOUT).archive;
   return [access, ...checks, await check('delete', () => new ScratchObjects(cleanup, id).remove())];
 }
