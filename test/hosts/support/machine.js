@@ -50,7 +50,9 @@ export class Machine {
 
   /** Runs a script until it succeeds. An emulated machine is slow, so this is patient. */
   until(script) {
-    return waitFor('a script to succeed', () => this.ok(script).then(() => true), 900_000, 5000);
+    // Each start of `lifeboat` takes one of its CPUs for many seconds, and would starve the agent that it waits for.
+    const pause = script.includes('lifeboat ') ? 40_000 : 5000;
+    return waitFor('a script to succeed', () => this.ok(script).then(() => true), 900_000, pause);
   }
 
   write(path, text) {
