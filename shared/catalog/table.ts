@@ -7,7 +7,8 @@ export type Row = Record<string, unknown>;
 /** An expression's `:values`. */
 type Values = Record<`:${string}`, unknown>;
 
-const CLEANUP_TIMEOUT = 5 * SECOND;
+/** For a write after a cancel. A function leaves time for two of these, and for aborting an upload. */
+export const TABLE_CLEANUP_TIMEOUT = 5 * SECOND;
 // Most callers want only the newest few rows, so the first page is small.
 const FIRST_PAGE_ROWS = 25;
 const LATER_PAGE_ROWS = 500;
@@ -31,7 +32,7 @@ export class Table {
 
   /** The same rows with a timeout of their own, so that a cancelled job can release its lock. */
   forCleanup(): Table {
-    return new Table(this.name, this.root, AbortSignal.timeout(CLEANUP_TIMEOUT));
+    return new Table(this.name, this.root, AbortSignal.timeout(TABLE_CLEANUP_TIMEOUT));
   }
 
   async get(partition: Partition, sk: string): Promise<Row | undefined> {

@@ -3,7 +3,7 @@ import { JournalFolder } from '../archive/journal-folder.ts';
 import { objectMissing } from '../archive/objects.ts';
 import { RecipientsFolder } from '../archive/recipients-folder.ts';
 import { putEntry, updateMarks } from '../catalog/snapshot-rows.ts';
-import type { Table } from '../catalog/table.ts';
+import { TABLE_CLEANUP_TIMEOUT, type Table } from '../catalog/table.ts';
 import type { Settings } from '../config/settings.ts';
 import type { Context } from '../core/context.ts';
 import { hasCode, LifeboatError, usage } from '../core/errors.ts';
@@ -23,8 +23,8 @@ import type { RunBook } from './run-book.ts';
 import { TableIndex } from './table-index.ts';
 import { runBookIn } from './table-run-book.ts';
 
-/** How long a run that has failed or was cancelled waits for each of its last writes. */
-export const CLEANUP_TIMEOUT = 8 * SECOND;
+/** Longer than a table's, since a record or a lock in a bucket takes several requests. */
+export const BUCKET_CLEANUP_TIMEOUT = 8 * SECOND;
 
 export interface PassedOver {
   id: string;
@@ -78,7 +78,7 @@ export class Store implements Context {
   }
 
   /** The same store with a time limit of its own, for what must still be written after a cancel. */
-  forCleanup(limit = CLEANUP_TIMEOUT): Store {
+  forCleanup(limit = this.hasTable ? TABLE_CLEANUP_TIMEOUT : BUCKET_CLEANUP_TIMEOUT): Store {
     const controller = new AbortController();
     const message = `The store did not answer within ${formatDuration(limit)}.`;
     const hint = 'Try again. If it persists, check the disk or the network that leads to it.';

@@ -1,6 +1,6 @@
 import { ifAble } from '../archive/if-able.ts';
 import { sleep } from '../core/async.ts';
-import { hasCode, LifeboatError, toLifeboatError } from '../core/errors.ts';
+import { hasCode, LifeboatError, messageOf, toLifeboatError } from '../core/errors.ts';
 import { isoTime } from '../core/units.ts';
 import { newId } from '../model/ids.ts';
 import type { Lock } from '../model/lease.ts';
@@ -88,7 +88,10 @@ async function recordSuccess(store: Store, run: Run): Promise<void> {
     await store.runs.recordEnd(ended);
   } catch (error) {
     if (!store.signal.aborted) throw error;
-    await store.forCleanup().runs.recordEnd(ended);
+    const { runs, report } = store.forCleanup();
+    await runs.recordEnd(ended).catch((cause) => {
+      report.warn(`The ${run.job} is done, but \`lifeboat status\` may show it as interrupted. ${messageOf(cause)}`);
+    });
   }
 }
 
