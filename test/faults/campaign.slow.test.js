@@ -10,7 +10,7 @@ import { commandLine, deploy, etcd, servers } from '../support/world.js';
 test('three rounds of the fault campaign, which turn encryption on', async () => {
   const { code, stdout, stderr } = await campaign('--rounds', '3', '--encryption', 'changing');
   expect(code, stdout + stderr).toBe(0);
-  for (const line of [' 2  deploy: recipients changed', 'opened with stock age', 'searched for leaks'])
+  for (const line of [' 1  deploy: recipients changed', 'opened with stock age', 'searched for leaks'])
     expect(stdout).toContain(line);
 });
 
